@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # A strict editable install links each file, so it is redone when the list of files changes.
 FILES := $(shell { cat pyproject.toml constraints.txt; ls *.py; \
-	find actors cli environment learning protocol studies tracing -type f ! -name '*.pyc' | sort; } | cksum | cut -d' ' -f1)
+	find actors cli environment learning protocol running studies testing tracing zoo -type f ! -name '*.pyc' | sort; } | cksum | cut -d' ' -f1)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 	--constraint constraints.txt --config-settings editable_mode=strict --editable
 

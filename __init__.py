@@ -5,23 +5,15 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from . import testing as testing
-    from .actors.catalog import models as models
-    from .actors.demo import demo as demo
-    from .actors.forking import fork as fork
-    from .actors.replay import replay as replay
-    from .actors.resuming import resume as resume
-    from .actors.running import run as run
-    from .actors.running import start as start
-    from .actors.runtime.agent import Agent as Agent
-    from .actors.runtime.conversation import Answers as Answers
-    from .actors.runtime.conversation import Bids as Bids
-    from .actors.runtime.conversation import Conversation as Conversation
-    from .actors.runtime.handlers import on as on
+    from .actors.runtime.agent.agent import Agent as Agent
+    from .actors.runtime.agent.conversation import Answers as Answers
+    from .actors.runtime.agent.conversation import Bids as Bids
+    from .actors.runtime.agent.conversation import Conversation as Conversation
+    from .actors.runtime.agent.handlers import on as on
+    from .actors.runtime.driver.simulation import Simulation as Simulation
     from .actors.runtime.model import Model as Model
-    from .actors.runtime.model import System as System
     from .actors.runtime.placement.launcher import local_ray as local_ray
-    from .actors.runtime.simulation import Simulation as Simulation
-    from .actors.starter.new import new as new
+    from .actors.runtime.system import System as System
     from .environment.contract import Environment as Environment
     from .errors import BadInput as BadInput
     from .errors import RunFailed as RunFailed
@@ -29,6 +21,14 @@ if TYPE_CHECKING:
     from .protocol.content import Content as Content
     from .protocol.message import Message as Message
     from .protocol.table import Protocol as Protocol
+    from .running.catalog import models as models
+    from .running.demo import demo as demo
+    from .running.forking import fork as fork
+    from .running.replay import replay as replay
+    from .running.resuming import resume as resume
+    from .running.starter.new import new as new
+    from .running.starting import run as run
+    from .running.starting import start as start
     from .studies.reproduce import reproduce as reproduce
     from .studies.study import study as study
     from .tracing import trace as trace
@@ -39,36 +39,36 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `comity --help` imports neither pydantic nor Arrow.
 _HOMES = {
-    "Agent": ".actors.runtime.agent",
-    "Answers": ".actors.runtime.conversation",
+    "Agent": ".actors.runtime.agent.agent",
+    "Answers": ".actors.runtime.agent.conversation",
     "Array": ".protocol.array",
     "BadInput": ".errors",
-    "Bids": ".actors.runtime.conversation",
+    "Bids": ".actors.runtime.agent.conversation",
     "Content": ".protocol.content",
-    "Conversation": ".actors.runtime.conversation",
+    "Conversation": ".actors.runtime.agent.conversation",
     "Environment": ".environment.contract",
     "Message": ".protocol.message",
     "Model": ".actors.runtime.model",
     "Protocol": ".protocol.table",
     "Run": ".tracing.folder",
     "RunFailed": ".errors",
-    "Simulation": ".actors.runtime.simulation",
-    "System": ".actors.runtime.model",
-    "demo": ".actors.demo",
+    "Simulation": ".actors.runtime.driver.simulation",
+    "System": ".actors.runtime.system",
+    "demo": ".running.demo",
     "load": ".tracing.folder",
     "local_ray": ".actors.runtime.placement.launcher",
-    "models": ".actors.catalog",
-    "on": ".actors.runtime.handlers",
+    "models": ".running.catalog",
+    "on": ".actors.runtime.agent.handlers",
     "study": ".studies.study",
     "reproduce": ".studies.reproduce",
-    "replay": ".actors.replay",
+    "replay": ".running.replay",
     "view": ".tracing.viewer.view",
     "patterns": ".tracing.patterns.patterns",
-    "new": ".actors.starter.new",
-    "fork": ".actors.forking",
-    "resume": ".actors.resuming",
-    "run": ".actors.running",
-    "start": ".actors.running",
+    "new": ".running.starter.new",
+    "fork": ".running.forking",
+    "resume": ".running.resuming",
+    "run": ".running.starting",
+    "start": ".running.starting",
 }
 _MODULES = {"testing": ".testing", "trace": ".tracing.trace", "zoo": ".zoo"}
 

@@ -3,6 +3,11 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Literal
+
+#: What ended a run: the model's code, an illegal move, a slip that would give it a second
+#: history, something outside it such as a full disk, a handler's timeout, or a lost actor.
+FailureKind = Literal["model", "violation", "slip", "outside", "timeout", "lost"]
 
 
 class BadInput(ValueError):
@@ -31,6 +36,7 @@ class RunFailed(Exception):
         round: int | None = None,
         cause: str | None = None,
         traceback: str | None = None,
+        kind: FailureKind = "model",
     ) -> None:
         super().__init__(reason)
         self.reason = reason
@@ -39,6 +45,7 @@ class RunFailed(Exception):
         self.round = round
         self.cause = cause
         self.traceback = traceback
+        self.kind = kind
 
     def __str__(self) -> str:
         return f"{self.reason}\n\n{self.traceback}" if self.traceback else self.reason

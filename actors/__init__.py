@@ -1,1 +1,1 @@
-"""The runtime and the shipped models."""
+"""The runtime, and a folder for each shipped model."""

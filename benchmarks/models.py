@@ -11,7 +11,7 @@ from statistics import median
 from against_peers import COMITY, last_line, show
 
 import comity
-from comity.actors.runtime.driver import Driver
+from comity.actors.runtime.driver.driver import Driver
 
 LARGE_MAZE = """\
 R: : | : : : :G

@@ -36,7 +36,7 @@ def main() -> None:
 
 
 def _way_on(folder: Path) -> str:
-    from ..actors.replay import replay_command
+    from ..running.replay import replay_command
     from ..tracing.folder import load
 
     run = load(folder)

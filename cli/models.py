@@ -22,8 +22,8 @@ def models(
     model: Annotated[str | None, Argument(help="Only this one; it may be your own.")] = None,
 ) -> None:
     """List each model's settings, with their defaults and meaning."""
-    from ..actors import catalog
     from ..actors.runtime.model import Model
+    from ..running import catalog
 
     chosen = {model: catalog.find_model(model)} if model else catalog.models()
     for name, kind in chosen.items():

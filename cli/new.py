@@ -16,7 +16,7 @@ def register(app: Typer) -> None:
 
 def new(name: Annotated[Path, Argument(metavar="NAME", help="The folder to write.")]) -> None:
     """Write a small working model, with a test and a study file."""
-    from ..actors.starter.new import FILES, new
+    from ..running.starter.new import FILES, new
 
     folder = str(new(name))
     place = shlex.quote(f"./{folder}" if folder.startswith("-") else folder)

@@ -28,7 +28,7 @@ def demo(
     out: Annotated[Path | None, Option(help="Where to keep the two runs.")] = None,
 ) -> None:
     """Run both models briefly on Ray, and show what was learnt."""
-    from ..actors.demo import demo
+    from ..running.demo import demo
 
     with reporting_interrupts():
         demo(out, progress=True)
@@ -54,8 +54,8 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a model, and write its run folder."""
-    from ..actors.runfile import parse_assignments
-    from ..actors.running import run
+    from ..running.runfile import parse_assignments
+    from ..running.starting import run
 
     with reporting_interrupts(), _only_results(as_json):
         done = run(
@@ -84,7 +84,7 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Finish a run from its last checkpoint. This runs its code: only for runs that you trust."""
-    from ..actors.resuming import resume
+    from ..running.resuming import resume
 
     with reporting_interrupts(), _only_results(as_json):
         done = resume(
@@ -114,7 +114,7 @@ def fork(
     force: Annotated[bool, Option("--force", help="Go ahead if the code has changed.")] = False,
 ) -> None:
     """Run a history again with one message changed, and show what follows. This runs its code."""
-    from ..actors.forking import fork
+    from ..running.forking import fork
 
     held = None
     if delay is not None:

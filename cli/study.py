@@ -40,7 +40,7 @@ def study(
     address: Address = None,
 ) -> None:
     """Run a model over a grid of settings times seeds, and write a report."""
-    from ..actors.runfile import parse_assignments
+    from ..running.runfile import parse_assignments
     from ..studies.study import study
 
     if file.suffix.lower() != ".toml":
@@ -73,7 +73,7 @@ def reproduce(
     address: Address = None,
 ) -> None:
     """Run a paper's study, and report which of its claims hold."""
-    from ..actors.runfile import parse_assignments
+    from ..running.runfile import parse_assignments
     from ..studies.papers.claims import tally
     from ..studies.reproduce import reproduce
 

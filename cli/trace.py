@@ -97,7 +97,7 @@ def replay(
 
     Unlike the trace commands, this runs the model's code. Exits 1 if the agent differs or fails.
     """
-    from ..actors.replay import replay
+    from ..running.replay import replay
     from ..tracing.query import traced
 
     run = traced(folder)

@@ -14,7 +14,7 @@ from ..tracing.text import columns, printable
 from .options import AsJson, reporting_interrupts
 
 if TYPE_CHECKING:
-    from ..tracing.conversations import Conversation
+    from ..tracing.conversations import SavedConversation
     from ..tracing.trace.selecting import Filters
 
 Row = dict[str, Any]
@@ -168,7 +168,7 @@ def _up_to(most: int | None, rows: Iterator[Any]) -> Iterator[Any]:
     return iter(shown[:most])
 
 
-def _summary(conversation: "Conversation") -> Sequence[object]:
+def _summary(conversation: "SavedConversation") -> Sequence[object]:
     from ..tracing.trace.wording import names
 
     first, last = conversation.first_step, conversation.last_step

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from . import bidding
-from .mechanism_choice import DECLINE, Mechanism, Situation, Strategy
+from .mechanism_choice import DECLINE, Mechanism, Opportunity, Strategy
 
 #: How many recent calls, finds or payments each estimate rests on.
 MEMORY = 50
@@ -52,7 +52,7 @@ class Adaptive(Strategy):
         self.means: dict[str | float, dict[str, float]] = {}
         self.searching_since: int | None = None
 
-    def scores(self, found: Situation) -> list[float]:
+    def scores(self, found: Opportunity) -> list[float]:
         if self.searching_since is not None:
             self._observe("gap", found.step - self.searching_since)
         counts = self.counts.setdefault(found.helpers, {"finds": 0.0, "calls": 0.0})
@@ -63,11 +63,11 @@ class Adaptive(Strategy):
             return [0.0] + [float(way is quickest) for way in self.mechanisms]
         return [0.0] + [self._gain_per_step(found, way) for way in self.mechanisms]
 
-    def learn(self, found: Situation, action: int, reinforcement: float) -> None:
+    def learn(self, found: Opportunity, action: int, reinforcement: float) -> None:
         set_up = 0 if action == DECLINE else self.mechanisms[action - 1].set_up
         self.searching_since = found.step + set_up
 
-    def see_bids(self, found: Situation, quotes: Collection[bidding.Quote]) -> None:
+    def see_bids(self, found: Opportunity, quotes: Collection[bidding.Quote]) -> None:
         counts, costs = self.counts[found.helpers], self.costs.setdefault(found.helpers, {})
         place = int(counts["calls"]) % MEMORY
         counts["calls"] += 1
@@ -78,7 +78,7 @@ class Adaptive(Strategy):
 
     def team(
         self,
-        found: Situation,
+        found: Opportunity,
         mechanism: Mechanism,
         quotes: Collection[bidding.Quote],
         rate: float,
@@ -104,7 +104,7 @@ class Adaptive(Strategy):
     def tables(self) -> dict[str, dict[Any, dict[Any, float]]]:
         return {"team costs": self.costs, "counts": self.counts, "means": self.means}
 
-    def _gain_per_step(self, found: Situation, mechanism: Mechanism) -> float:
+    def _gain_per_step(self, found: Opportunity, mechanism: Mechanism) -> float:
         calls = min(self.counts.get(found.helpers, {}).get("calls", 0.0), MEMORY)
         if not calls:
             return 0.0
@@ -121,7 +121,7 @@ class Adaptive(Strategy):
 
 
 def _cheapest_in_time(
-    found: Situation, quotes: Collection[bidding.Quote], payoff: float
+    found: Opportunity, quotes: Collection[bidding.Quote], payoff: float
 ) -> bidding.Team | None:
     """Equation 4 with waiting at its cost, not its pay, and without the set-up, which is spent."""
     return bidding.best_team(quotes, found.helpers, payoff, found.own_rate, 0, found.own_rate)

@@ -17,7 +17,7 @@ MAX_SCHEDULES = 20_000
 _HERE = -1
 
 
-class Driver(NamedTuple):
+class Cab(NamedTuple):
     """A taxi, as the search sees it."""
 
     number: int
@@ -47,7 +47,7 @@ class _Schedule(NamedTuple):
 
 
 def best_schedule(
-    errands: Errands, drivers: Sequence[Driver], statuses: Statuses, taken: Collection[int] = ()
+    errands: Errands, drivers: Sequence[Cab], statuses: Statuses, taken: Collection[int] = ()
 ) -> tuple[Event, ...]:
     """The events that do the most errands, then end soonest, then come soonest on average.
 
@@ -60,7 +60,7 @@ class _Search:
     def __init__(
         self,
         errands: Errands,
-        drivers: Sequence[Driver],
+        drivers: Sequence[Cab],
         statuses: Statuses,
         taken: Collection[int],
     ) -> None:

@@ -21,7 +21,7 @@ class Mechanism(NamedTuple):
     success: float
 
 
-class Situation(Struct, frozen=True):
+class Opportunity(Struct, frozen=True):
     """What an agent knows on finding a cooperative task."""
 
     step: int
@@ -40,7 +40,7 @@ def ave_bid(multiplier: int, rate: float, ave_dev: float, success: float) -> flo
     return multiplier * rate * ave_dev / success
 
 
-def ave_surplus(found: Situation, mechanism: Mechanism, multiplier: int) -> float:
+def ave_surplus(found: Opportunity, mechanism: Mechanism, multiplier: int) -> float:
     """Equation 2. The paper prints a plus before the bids, but its own example subtracts."""
     set_up, success = mechanism
     cost = found.rate * (set_up + found.ave_dist)
@@ -62,19 +62,19 @@ def exploration_value(value: float, tries: float, min_tries: int, reward: float)
 class Strategy:
     """An agent's decisions. Only `scores` must be written; the rest default to the paper's."""
 
-    def scores(self, found: Situation) -> list[float]:
+    def scores(self, found: Opportunity) -> list[float]:
         """A score for declining, then one for each mechanism. The first of the best is taken."""
         raise NotImplementedError(f"{type(self).__name__} has no scores() method")
 
-    def learn(self, found: Situation, action: int, reinforcement: float) -> None:
+    def learn(self, found: Opportunity, action: int, reinforcement: float) -> None:
         """Take the outcome of an action, once it is known."""
 
-    def see_bids(self, found: Situation, quotes: Collection[bidding.Quote]) -> None:
+    def see_bids(self, found: Opportunity, quotes: Collection[bidding.Quote]) -> None:
         """Take the bids that one of its calls has brought."""
 
     def team(
         self,
-        found: Situation,
+        found: Opportunity,
         mechanism: Mechanism,
         quotes: Collection[bidding.Quote],
         rate: float,
@@ -97,7 +97,7 @@ class Strategy:
         return {}
 
 
-def checked_scores(strategy: Strategy, found: Situation, mechanisms: int) -> list[float]:
+def checked_scores(strategy: Strategy, found: Opportunity, mechanisms: int) -> list[float]:
     """A strategy's scores as a list, if an action can be chosen by them."""
     given = strategy.scores(found)
     try:
@@ -131,7 +131,7 @@ class Fixed(Strategy):
     def __init__(self, action: int) -> None:
         self.action = action
 
-    def scores(self, found: Situation) -> list[float]:
+    def scores(self, found: Opportunity) -> list[float]:
         return [0.0] * self.action + [1.0]
 
 
@@ -142,7 +142,7 @@ class NoLearning(Strategy):
         self.mechanisms = mechanisms
         self.times_helpers = times_helpers
 
-    def scores(self, found: Situation) -> list[float]:
+    def scores(self, found: Opportunity) -> list[float]:
         multiplier = found.helpers if self.times_helpers else 1
         return [0.0] + [ave_surplus(found, mechanism, multiplier) for mechanism in self.mechanisms]
 
@@ -160,14 +160,14 @@ class QLearning(Strategy):
         self.values: dict[Hashable, dict[int, float]] = {}
         self.tries: dict[Hashable, dict[int, float]] = {}
 
-    def state(self, found: Situation) -> Hashable:
+    def state(self, found: Opportunity) -> Hashable:
         """The row of the table that a situation falls in."""
         if self.edges is None:
             return found.cell
         expected_bids = ave_bid(found.helpers, found.rate, found.ave_dev, 1.0)
         return (*found.cell, bisect_right(self.edges, expected_bids))
 
-    def scores(self, found: Situation) -> list[float]:
+    def scores(self, found: Opportunity) -> list[float]:
         state = self.state(found)
         if state not in self.values:
             self.values[state] = dict.fromkeys(self.actions, 0.0)
@@ -178,7 +178,7 @@ class QLearning(Strategy):
             for action, value in self.values[state].items()
         ]
 
-    def learn(self, found: Situation, action: int, reinforcement: float) -> None:
+    def learn(self, found: Opportunity, action: int, reinforcement: float) -> None:
         state = self.state(found)
         values, tries = self.values[state], self.tries[state]
         tries[action] += 1

@@ -5,7 +5,7 @@ from typing import Any
 
 from .design import Design
 from .figures import COLOURS, Gallery, along, bands, brief, intervals, legend, plain_ticks
-from .inference import Difference, Estimate, estimate
+from .inference import Contrast, Estimate, estimate
 from .page import Block
 from .results import Results
 
@@ -33,7 +33,7 @@ class Charts:
         rows = [(design.tell(cell), self._mean(metric, cell)) for cell in range(design.cells)]
         return self._dots(metric, f"Mean {metric}.", metric, rows) if len(rows) > 1 else []
 
-    def differences(self, metric: str, differences: Sequence[Difference]) -> list[Block]:
+    def differences(self, metric: str, differences: Sequence[Contrast]) -> list[Block]:
         """Each group's difference from the first."""
         first = differences[0].first
         rows = [(each.second, each.estimate) for each in differences if each.first == first]

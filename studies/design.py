@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..actors.catalog import configure, find_model, merged, name_of
-from ..actors.runfile import GraphFile
-from ..actors.runtime.agent import Agent
-from ..actors.runtime.conditions import Network
+from ..actors.runtime.agent.agent import Agent
 from ..actors.runtime.model import Model
+from ..actors.runtime.network import Network
 from ..actors.runtime.placement.choice import Placement
 from ..actors.runtime.versions import versions
 from ..errors import BadInput, unknown
+from ..running.catalog import configure, find_model, merged, name_of
+from ..running.runfile import GraphFile
 from .measures import PATTERNS, tables_for
 
 MAX_RUNS = 1_000_000

@@ -39,7 +39,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Difference:
+class Contrast:
     """The second group's mean less the first's."""
 
     first: str
@@ -75,7 +75,7 @@ class Comparison:
     """Tests of whether some groups differ."""
 
     estimates: dict[str, Estimate]
-    differences: list[Difference] = field(default_factory=list)
+    differences: list[Contrast] = field(default_factory=list)
     anova: Anova | None = None
     subsets: list[Subset] = field(default_factory=list)
     #: The best subset, or nobody if all groups are in one.
@@ -122,7 +122,7 @@ def compare_paired(samples: Mapping[str, Sample]) -> Comparison:
     ]
     adjusted = dict(zip(effects, holm(raw), strict=True))
     result.differences = [
-        Difference(*pair, gap, effects.get(pair), adjusted.get(pair)) for pair, gap in gaps.items()
+        Contrast(*pair, gap, effects.get(pair), adjusted.get(pair)) for pair, gap in gaps.items()
     ]
     return result
 
@@ -187,19 +187,19 @@ def _pooled(*groups: _Group) -> float:
 
 def _tukey(
     first: str, second: str, groups: Mapping[str, _Group], spread: float, within: int
-) -> Difference:
+) -> Contrast:
     a, b = groups[first], groups[second]
     gap, error = b.mean - a.mean, spread * sqrt((1 / a.n + 1 / b.n) / 2)
     margin = _critical_range(len(groups), within) * error
     p = _range_p(abs(gap) / error, len(groups), within)
     own = _pooled(a, b)
     effect = gap / own * (1 - 3 / (4 * (a.n + b.n) - 9)) if own else None
-    return Difference(
+    return Contrast(
         first, second, Estimate(a.n + b.n, gap, spread, gap - margin, gap + margin), effect, p
     )
 
 
-def _homogeneous(rising: list[str], differences: list[Difference]) -> list[Subset]:
+def _homogeneous(rising: list[str], differences: list[Contrast]) -> list[Subset]:
     p_of = {frozenset((d.first, d.second)): d.p or 0.0 for d in differences}
 
     def least_p(members: list[str]) -> float:

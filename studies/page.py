@@ -21,7 +21,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Marked:
     """A cell that is marked as good or bad. None is neither."""
 
     text: str
@@ -34,7 +34,7 @@ class Table:
 
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[str | Verdict]]
+    rows: Sequence[Sequence[str | Marked]]
     numbers: Sequence[int] = ()
     code: Sequence[int] = ()
     folded: bool = False

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..actors.catalog import merged
-from ..actors.running import Folder
 from ..errors import BadInput, RunFailed, unknown
+from ..running.catalog import merged
+from ..running.starting import Folder
 from .design import Design, StudyFile, describe
 from .page import Block, write_page
 from .papers import cvi, mechanisms

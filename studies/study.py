@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..actors.catalog import explain, merged
-from ..actors.runfile import beside, read_toml
-from ..actors.running import Folder, Runnable, fresh_folder
 from ..actors.runtime.model import Model
 from ..errors import BadInput
+from ..running.catalog import explain, merged
+from ..running.runfile import beside, read_toml
+from ..running.starting import Folder, Runnable, fresh_folder
 from .design import Design, StudyFile
 from .results import Results
 from .sweep import Means, sweep

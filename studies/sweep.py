@@ -5,7 +5,7 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..actors.runtime.interrupts import deferred_interrupts
+from ..actors.runtime.driver.interrupts import deferred_interrupts
 from ..actors.runtime.placement.launcher import ray_session
 from ..actors.runtime.placement.tasks import spread
 from ..errors import BadInput, unknown

@@ -7,10 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from ..actors.running import learnt_rows
-from ..actors.runtime.plan import Plan
-from ..actors.runtime.simulation import complete
+from ..actors.runtime.driver.completion import complete
+from ..actors.runtime.driver.plan import Plan
 from ..errors import BadInput, RunFailed
+from ..running.starting import learnt_rows
 from .design import Design
 from .measures import measure
 

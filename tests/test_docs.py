@@ -24,7 +24,7 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
-from running import ROOT
+from shortcuts import ROOT
 
 import comity
 import comity.testing

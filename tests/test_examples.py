@@ -1,7 +1,7 @@
 """The short models in examples/."""
 
 import pytest
-from running import ROOT, local, rows
+from shortcuts import ROOT, local, rows
 
 import comity
 from comity.testing import assert_dialogues, dialogues

@@ -6,11 +6,11 @@ import sys
 import tomllib
 import zipfile
 
-from running import ROOT, command
+from shortcuts import ROOT, command
 
 import comity
 
-SOURCE = ("actors", "cli", "environment", "learning", "protocol", "studies", "tracing")
+SOURCE = [path.parent.name for path in ROOT.glob("*/__init__.py")]
 
 
 def test_the_wheel_holds_every_file_of_the_package_and_nothing_else(tmp_path):

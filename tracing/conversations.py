@@ -41,7 +41,7 @@ CONVERSATIONS = pa.schema(
 
 
 @dataclass(slots=True)
-class Conversation:
+class SavedConversation:
     """One conversation of a saved run, with a thread for each participant."""
 
     id: str
@@ -88,7 +88,7 @@ class Conversation:
         }
 
 
-def conversations(database: Database, run: Run, where: Filter) -> Iterator[Conversation]:
+def conversations(database: Database, run: Run, where: Filter) -> Iterator[SavedConversation]:
     """The whole conversations that have a message which passes the filter, earliest first.
 
     They are worked out as they are asked for, so taking a few of a long run's costs little.
@@ -102,7 +102,7 @@ def conversations(database: Database, run: Run, where: Filter) -> Iterator[Conve
 
 def gather(
     found: Iterable[pa.RecordBatch], protocols: dict[str, Protocol], ending: Ending
-) -> Iterator[Conversation]:
+) -> Iterator[SavedConversation]:
     """Follow the threads in batches of `Row`'s columns, where each conversation lies together."""
     rows = chain.from_iterable(
         map(Row, *(column.to_pylist() for column in batch.columns)) for batch in found
@@ -111,7 +111,7 @@ def gather(
         yield _followed(id, list(group), protocols, ending)
 
 
-def as_table(found: Iterable[Conversation]) -> pa.Table:
+def as_table(found: Iterable[SavedConversation]) -> pa.Table:
     """A row for each conversation."""
     return pa.Table.from_pylist([conversation.as_row() for conversation in found], CONVERSATIONS)
 
@@ -179,7 +179,7 @@ def _whole_conversations(
 
 def _followed(
     id: str, rows: list[Row], protocols: dict[str, Protocol], ending: Ending
-) -> Conversation:
+) -> SavedConversation:
     sort_by_sending(rows)
     first = rows[0]
     initiator = first.sender
@@ -192,7 +192,7 @@ def _followed(
         follow(protocol, initiator, participant, own, ending)
         for participant, own in by_participant.items()
     ]
-    return Conversation(
+    return SavedConversation(
         id, first.protocol, initiator, first.performative, first.step, rows[-1].step, threads
     )
 

@@ -49,6 +49,8 @@ class Run(BaseModel):
     protocols: dict[str, Any] = Field(default={}, repr=False)
     #: How often the run lost an actor and went back to a checkpoint.
     recoveries: int = 0
+    #: The steps before which somebody changed a paused run's agents or world by hand.
+    edited: list[int] = []
     failure: dict[str, Any] | None = None
 
     def summary(self) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ from operator import itemgetter
 import pyarrow as pa
 
 from ..protocol.message import ENVIRONMENT
-from .conversations import Conversation, ending_of, gather, protocols_of, sort_by_sending
+from .conversations import SavedConversation, ending_of, gather, protocols_of, sort_by_sending
 from .folder import Run
 from .query import Database, Filter, batches, fetch, scalar
 from .threads import Row, Thread, follow
@@ -52,7 +52,7 @@ def find_shapes(
 
 def conversations_with(
     database: Database, run: Run, shapes: Sequence[int]
-) -> Iterator[Conversation]:
+) -> Iterator[SavedConversation]:
     """After `find_shapes`: each row of `talks` that has a thread of one of these, followed."""
     database.register("wanted", pa.table({"shape": pa.array(shapes, pa.uint64())}))
     ending = ending_of(database, run)

@@ -29,6 +29,8 @@ def summary_rows(run: "Run") -> list[tuple[str, str]]:
     ]
     if run.recoveries:
         rows.append(("recoveries", str(run.recoveries)))
+    if run.edited:
+        rows.append(("edited", f"by hand, first before step {run.edited[0]:,}"))
     if run.failure:
         rows.append(("cause", str(run.failure.get("reason"))))
     rows += [(name, brief(value)) for name, value in run.metrics.items()]

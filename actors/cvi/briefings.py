@@ -5,7 +5,7 @@ from math import ceil, floor
 
 from ... import Content
 from ...learning.errands import Fact
-from ...learning.itineraries import Driver, Event
+from ...learning.itineraries import Cab, Event
 
 
 class Stop(Content):
@@ -31,8 +31,8 @@ class Situation(Content):
     #: Those that the dispatcher is not known to have.
     facts: tuple[Fact, ...]
 
-    def driver(self, number: int) -> Driver:
-        return Driver(number, self.parked, self.travel)
+    def driver(self, number: int) -> Cab:
+        return Cab(number, self.parked, self.travel)
 
 
 class Itinerary(Content):

@@ -7,13 +7,13 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from ... import Agent, System
-from ...environment.maze import MOVES, STANDARD, Cell, Maze
-from ...environment.planner import best_plan
-from ...environment.routes import route_as_text
-from ...environment.taxi import PICK, PUT, Rules, TaxiWorld
+from ...environment.taxi.maze import MOVES, STANDARD, Cell, Maze
+from ...environment.taxi.planner import best_plan
+from ...environment.taxi.routes import route_as_text
+from ...environment.taxi.world import PICK, PUT, Rules, TaxiWorld
 from ...errors import unknown
 from ...learning.options import Observation, Option
-from ..readings import by_reading
+from ...learning.readings import by_reading
 from .dispatcher import Dispatcher
 from .planning_taxi import PlanningTaxi
 from .reports import COLLECTIVE

@@ -5,7 +5,7 @@ from typing import Any
 
 from ... import Answers, Message, on
 from ...environment.episodic import Do, Observed
-from ...environment.maze import MOVES, Cell
+from ...environment.taxi.maze import MOVES, Cell
 from ...learning.errands import PICK, Errands, Fact, errand, served
 from ...learning.itineraries import best_schedule
 from ...learning.roads import Roads

@@ -10,7 +10,7 @@ from ... import Agent, BadInput, Model, System
 from ...environment.episodic import EpisodicWorld
 from ...errors import unknown
 from ...learning.options import Option
-from ..readings import by_reading
+from ...learning.readings import by_reading
 from .collective import Collective
 from .member import Member
 from .reports import COLLECTIVE, Charter

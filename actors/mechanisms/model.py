@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from ... import Model, System
-from ...environment.task_world import TaskWorld, Terms
+from ...environment.tasks.world import TaskWorld, Terms
 from ...errors import unknown
 from ...learning.adaptive import Adaptive
 from ...learning.mechanism_choice import Fixed, Mechanism, NoLearning, QLearning, Strategy
-from ..readings import by_reading
+from ...learning.readings import by_reading
 from .worker import Knowledge, Worker
 
 Count = Annotated[int, Field(ge=1, le=100_000)]

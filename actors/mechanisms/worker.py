@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from ... import Agent, Answers, Conversation, Message, on
-from ...environment.task_news import (
+from ...environment.tasks.news import (
     Abandon,
     Arrived,
     Decline,
@@ -28,7 +28,7 @@ from ...learning import bidding, distances
 from ...learning.mechanism_choice import (
     DECLINE,
     Mechanism,
-    Situation,
+    Opportunity,
     Strategy,
     check_team,
     checked_scores,
@@ -59,7 +59,7 @@ class Knowledge:
 class Charge:
     """A cooperative task, from finding it to paying its helpers."""
 
-    found: Situation
+    found: Opportunity
     action: int
     mechanism: Mechanism
     #: The reward rate at the call.
@@ -131,7 +131,7 @@ class Worker(Agent):
                 self.act(_DECLINE)
                 return
         task, size = news.content, self.knowledge.size
-        found = Situation(
+        found = Opportunity(
             news.step,
             task.at,
             task.reward,

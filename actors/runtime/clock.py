@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from time import perf_counter
 from typing import NamedTuple, Protocol
 
-from .agenda import BETWEEN, LOCATING, NEVER, PHASES
-from .host import Report
+from .agent.agenda import BETWEEN, LOCATING, NEVER, PHASES
+from .host.host import Report
 
 #: For each host with work: its parcels, or None if it is to fire its timers.
 Turns = Mapping[int, list[bytes | None] | None]
@@ -13,7 +13,7 @@ Turns = Mapping[int, list[bytes | None] | None]
 Exchange = Callable[[int, int, int, Turns, int], list[Report]]
 
 
-class Link(Protocol):
+class HostLink(Protocol):
     """How the clock reaches the hosts. Placements differ only in this."""
 
     def play(self, due: list[int], last: int, seconds: float) -> int:
@@ -37,7 +37,7 @@ class Progress(NamedTuple):
 class Clock:
     """Drives numbered steps, passing over those in which nobody has work."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: HostLink) -> None:
         self.link = link
         self.step = 0
         self.due: list[int] = []

@@ -1,187 +1,165 @@
-"""What the network does to a round's mail, decided on the sender's host.
+"""Network conditions, as settings of every model."""
 
-A message's fate is a hash of the seed, its id and its receiver, or follows from what its own
-sender has sent. So it is the same under every placement, and no generator is shared.
-"""
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-import pickle
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from hashlib import blake2b
-from math import dist
-from struct import unpack
-from typing import TYPE_CHECKING, Any
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from msgspec.structs import replace
+from ...errors import BadInput, unknown
+from ...protocol.message import ENVIRONMENT, PERFORMATIVES
+from ...protocol.table import DEFINED
 
-from ...errors import RunFailed
-from ...protocol.message import ENVIRONMENT, Departed, Message
-from .agenda import OPENING
-from .conditions import Condition, Partition, matches
-from .failures import asking
-from .wire import Parcel
-
-if TYPE_CHECKING:
-    from .host import Host
-    from .port import Port
-
-_DRAWS = 1 << 64
+Rate = Annotated[float, Field(ge=0, le=1)]
+Steps = Annotated[int, Field(ge=0, le=1_000_000_000)]
 
 
-class Carrier:
-    """Applies a run's network conditions on one host."""
-
-    def __init__(self, host: "Host", conditions: Sequence[Condition]) -> None:
-        self.host = host
-        self.conditions = list(conditions)
-        self.edges = [_edges(condition) for condition in conditions]
-        #: Where the agents are in this step, if any condition has a range.
-        self.positions: Mapping[str, Sequence[float]] = {}
-        self._spent: Counter[tuple[int, str]] = Counter()
-        self._spent_in = -1
-
-    def carry(self, mail: list[Message[Any]]) -> list[Message[Any]]:
-        """The mail that arrives in the next round. The rest is dropped or held, and noted."""
-        host = self.host
-        if self._spent_in != host.step:
-            self._spent_in = host.step
-            self._spent.clear()
-        arriving = []
-        for message in mail:
-            for copy, loss in [(message, None)] if message.delay else self._fates(message):
-                if copy.step + copy.delay > host.step:
-                    self.hold(host.ports.get(copy.sender) or host.departed[copy.sender], copy)
-                    continue
-                if host.tracing:
-                    host.journal.messages.append(copy)
-                if loss is not None:
-                    host.journal.fate(copy, copy.receivers[0], "dropped", loss)
-                elif copy.copy and copy.protocol is not None:
-                    # A conversation knows each of its messages by its id, and takes it once.
-                    host.journal.fate(copy, copy.receivers[0], "duplicate")
-                else:
-                    arriving.append(copy)
-        return arriving
-
-    def locate(self, parcels: list[bytes | None] | None) -> list[Parcel]:
-        """Take the positions from a parcel; or, with none, ask the world and pass them on."""
-        if parcels is not None:
-            self.positions = pickle.loads(parcels[0] or b"")
-            return []
-        host = self.host
-        world = host.ports[ENVIRONMENT].agent.world  # type: ignore[attr-defined]
-        world.now = host.step
-
-        def places() -> dict[str, Sequence[float]]:
-            return {name: tuple(place) for name, place in world.positions().items()}
-
-        self.positions = asking(ENVIRONMENT, host.step, "giving positions", places, round=0)
-        if host.wire is None:
-            return []
-        parcel = pickle.dumps(self.positions)
-        return [(home, parcel) for home in set(host.directory.homes.values()) - {host.index}]
-
-    def hold(self, sender: "Port", message: Message[Any]) -> None:
-        """Keep a delayed message until its step opens."""
-        sender.set_timer(message.step + message.delay, OPENING, _release, (sender, message), -1)
-
-    def held(self) -> list[Message[Any]]:
-        """The delayed mail, in the order in which it would arrive."""
-        timers = [timer for _, _, timer in sorted(self.host.agenda)]
-        mail = [timer.arguments[1] for timer in timers if timer.callback is _release]
-        return sorted(mail, key=lambda message: (message.step + message.delay, message.rank))
-
-    def _fates(self, message: Message[Any]) -> list[tuple[Message[Any], str | None]]:
-        concerned = [n for n, rule in enumerate(self.conditions) if concerns(rule, message)]
-        if not concerned:
-            return [(message, None)]
-        fates: list[tuple[Message[Any], str | None]] = []
-        for receiver in message.receivers:
-            sent = replace(message, receivers=(receiver,))
-            loss, delay, echo = None, 0, None
-            for number in concerned:
-                rule = self.conditions[number]
-                if not _on_link(rule, message.sender, receiver):
-                    continue
-                key = f"{self.host.rules.seed} {number} {message.id}\n{receiver}".encode()
-                lose, wait, repeat, lag = unpack("<4Q", blake2b(key, digest_size=32).digest())
-                loss = self._obstacle(number, message.sender, receiver)
-                if loss is None and lose < rule.loss * _DRAWS:
-                    loss = "loss"
-                if loss is not None:
-                    break
-                delay += rule.delay + wait % (rule.jitter + 1)
-                if repeat < rule.duplication * _DRAWS:
-                    echo = lag % (rule.jitter + 1)
-                if rule.replace is not None:
-                    sent = replace(sent, content=_replaced(message, rule.replace))
-            fates.append((sent if loss else replace(sent, delay=delay), loss))
-            if loss is None and echo is not None:
-                self.host.journal.counts["duplicated"] += 1
-                fates.append((replace(sent, delay=delay + echo, copy=1), None))
-        return fates
-
-    def _obstacle(self, number: int, sender: str, receiver: str) -> str | None:
-        rule, edges = self.conditions[number], self.edges[number]
-        if edges is not None and (sender, receiver) not in edges:
-            return "topology"
-        if rule.budget is not None:
-            self._spent[number, sender] += 1
-            if self._spent[number, sender] > rule.budget:
-                return "budget"
-        if any(_parts(part, self.host.step, sender, receiver) for part in rule.partitions):
-            return "partition"
-        here, there = self.positions.get(sender), self.positions.get(receiver)
-        if rule.range is not None and here and there and dist(here, there) > rule.range:
-            return "range"
-        return None
+class _Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-def _release(sender: "Port", message: Message[Any]) -> None:
-    sender.host.outbox.append(message)
+class Partition(_Settings):
+    """From step `start` until just before `end`, mail stays within each group.
+
+    Agents in no group make one more group.
+    """
+
+    groups: tuple[tuple[str, ...], ...] = Field(min_length=1)
+    start: Steps = 0
+    end: Steps | None = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.end is not None and self.end <= self.start:
+            raise ValueError(f"end {self.end} must come after start {self.start}")
+        names = [name for group in self.groups for name in group]
+        if len(set(names)) < len(names):
+            raise ValueError("an agent is listed twice")
+        return self
 
 
-def _edges(rule: Condition) -> set[tuple[int | str, int | str]] | None:
-    if rule.topology is None:
-        return None
-    return {*rule.topology, *(() if rule.directed else ((b, a) for a, b in rule.topology))}
+class Condition(_Settings):
+    """Some faults, and the messages that they apply to. A name may hold a `*`."""
+
+    loss: Rate = 0.0
+    duplication: Rate = 0.0
+    #: Each message takes `delay` steps, and up to `jitter` more.
+    delay: Steps = 0
+    jitter: Steps = 0
+    partitions: tuple[Partition, ...] = ()
+    #: The furthest that a message reaches, in a straight line between the agents' positions.
+    range: float | None = Field(default=None, ge=0)
+    #: The only links there are. A number is an agent's place in the model's order, from 0.
+    topology: tuple[tuple[int | str, int | str], ...] | None = None
+    directed: bool = False
+    #: The most messages that each sender gets through in a step.
+    budget: int | None = Field(default=None, ge=0)
+    #: JSON that takes the place of the content.
+    replace: str | None = None
+
+    #: Pairs of a sender and a receiver.
+    links: tuple[tuple[str, str], ...] | None = None
+    performatives: tuple[str, ...] | None = None
+    protocols: tuple[str, ...] | None = None
+    ids: tuple[str, ...] | None = None
+    #: Whether mail to and from the environment is affected too.
+    environment: bool = False
+    #: Whether names may be of agents yet to be spawned. They are then not checked.
+    spawned: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_a_graph(cls, given: Any) -> Any:
+        graph: Any = given.get("topology") if isinstance(given, dict) else None
+        if isinstance(graph, str | Path):
+            graph = _read_graph(graph)
+        if hasattr(graph, "is_directed"):
+            return {**given, "topology": list(graph.edges()), "directed": graph.is_directed()}
+        return given
+
+    @field_validator("performatives")
+    @classmethod
+    def _are_performatives(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        for name in names or ():
+            if name not in PERFORMATIVES:
+                raise ValueError(unknown("performative", name, sorted(PERFORMATIVES)))
+        return names
+
+    @property
+    def harmless(self) -> bool:
+        """Whether it leaves every message as it is."""
+        limits = (self.range, self.topology, self.budget, self.replace)
+        chances = (self.loss, self.duplication, self.delay, self.jitter, self.partitions)
+        return not any(chances) and all(limit is None for limit in limits)
+
+    def for_agents(self, names: Sequence[str]) -> Self:
+        """Check what it names against a system's agents, and put names for numbers."""
+        known = dict.fromkeys([*names, ENVIRONMENT])
+
+        def named(agent: int | str, pattern: bool = False) -> str:
+            if isinstance(agent, int):
+                if not 0 <= agent < len(names):
+                    raise BadInput(f"network: there is no agent {agent} among {len(names)}, from 0")
+                return names[agent]
+            found = agent in known or (pattern and any(matches(name, agent) for name in known))
+            if not (found or self.spawned):
+                raise BadInput(
+                    f"network: {unknown('agent', agent, known)} "
+                    "(for agents that others spawn, set spawned = true)"
+                )
+            return agent
+
+        groups: Iterable[tuple[str, ...]] = (g for part in self.partitions for g in part.groups)
+        for name in chain(*groups, *(self.links or ())):
+            named(name, pattern=True)
+        for protocol in self.protocols or ():
+            if protocol not in DEFINED:
+                raise BadInput("network: " + unknown("protocol", protocol, sorted(DEFINED)))
+        edges = self.topology and tuple((named(a), named(b)) for a, b in self.topology)
+        return self.model_copy(update={"topology": edges})
 
 
-def concerns(rule: Condition, message: Message[Any]) -> bool:
-    protocol = message.protocol and message.protocol.name
-    return (
-        (rule.performatives is None or message.performative in rule.performatives)
-        and (rule.protocols is None or protocol in rule.protocols)
-        and (type(message.content) is not Departed if rule.ids is None else message.id in rule.ids)
-    )
+class Network(Condition):
+    """One condition, and further `rules`, each with a scope of its own. All of them apply."""
+
+    rules: tuple[Condition, ...] = ()
+
+    @property
+    def lasting(self) -> list[Condition]:
+        """The conditions that do anything, less those for named messages, as a fork's are."""
+        return [rule for rule in (self, *self.rules) if not (rule.harmless or rule.ids)]
+
+    @property
+    def round_trip(self) -> int:
+        """The most steps that a question and its answer can take."""
+        # A fork's delay is left out: its history must not part before that message.
+        return 2 * sum(rule.delay + rule.jitter for rule in self.lasting)
+
+    @property
+    def ranged(self) -> bool:
+        """Whether the agents' positions matter."""
+        return any(rule.range is not None for rule in (self, *self.rules))
+
+    def faults(self, names: Sequence[str]) -> tuple[Condition, ...]:
+        """The conditions that do anything, checked against a system's agents."""
+        checked = [condition.for_agents(names) for condition in (self, *self.rules)]
+        return tuple(condition for condition in checked if not condition.harmless)
 
 
-def _on_link(rule: Condition, sender: str, receiver: str) -> bool:
-    if sender == receiver and rule.ids is None:
-        return False
-    if ENVIRONMENT in (sender, receiver) and not rule.environment and rule.ids is None:
-        return any((a, b) == (sender, receiver) for a, b in rule.links or ())
-    return rule.links is None or any(
-        matches(sender, a) and matches(receiver, b) for a, b in rule.links
-    )
+def matches(name: str, pattern: str) -> bool:
+    """Whether an agent is the one named, or fits a name that holds a `*`."""
+    return name == pattern or ("*" in pattern and fnmatchcase(name, pattern))
 
 
-def _parts(partition: Partition, step: int, sender: str, receiver: str) -> bool:
-    def group(name: str) -> int:
-        found = (
-            n for n, g in enumerate(partition.groups) if any(matches(name, each) for each in g)
-        )
-        return next(found, -1)
+def _read_graph(path: str | Path) -> Any:
+    from xml.etree.ElementTree import ParseError
 
-    lasting = partition.start <= step and (partition.end is None or step < partition.end)
-    return lasting and group(sender) != group(receiver)
+    import networkx
 
-
-def _replaced(message: Message[Any], text: str) -> Any:
-    where = (message.sender, message.step, message.round, message.id)
-    if message.content is None:
-        raise RunFailed(f"{message.id} has no content to replace", *where)
     try:
-        return type(message.content).model_validate_json(text)
-    except ValueError as error:
-        raise RunFailed(f"the content for {message.id} does not fit: {error}", *where) from None
+        graph = networkx.read_graphml(path)
+    except (OSError, ParseError, networkx.NetworkXError) as error:
+        raise ValueError(f"topology: cannot read {path} as GraphML: {error}") from None
+    return networkx.relabel_nodes(graph, lambda node: int(node) if node.isdecimal() else node)

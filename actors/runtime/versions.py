@@ -18,7 +18,7 @@ from types import ModuleType
 from ...tracing.learnt import LearntRow
 
 _PACKAGE = Path(__file__).resolve().parents[2]
-_BEHAVIOUR = ("actors", "environment", "learning", "protocol")
+_BEHAVIOUR = ("actors", "environment", "learning", "protocol", "zoo")
 
 
 def versions(model: type, learnt: Sequence[LearntRow] = ()) -> dict[str, str]:

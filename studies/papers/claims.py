@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ...actors.catalog import configure
+from ...running.catalog import configure
 from ..design import Design, describe, label
 from ..inference import ALPHA, Comparison
-from ..page import Table, Verdict
+from ..page import Marked, Table
 
 _WORDS = {True: "reproduced", False: "not reproduced", None: "not tested"}
 
 
 @dataclass(frozen=True)
-class Finding:
+class Evidence:
     """`reproduced` is None where the runs allow no test."""
 
     reproduced: bool | None
@@ -30,7 +30,7 @@ class Claim:
 
     text: str
     published: str
-    findings: Mapping[str, Finding]
+    findings: Mapping[str, Evidence]
 
 
 def order(comparison: Comparison, a: str, b: str) -> int | None:
@@ -53,11 +53,11 @@ def all_of(tests: Iterable[tuple[int | None, Sequence[int]]]) -> bool | None:
 def claims_table(claims: Sequence[Claim]) -> Table:
     """The table that opens a report."""
     readings = list(claims[0].findings)
-    rows: list[list[str | Verdict]] = []
+    rows: list[list[str | Marked]] = []
     for claim in claims:
         rows.append([claim.text, claim.published])
         for finding in claim.findings.values():
-            rows[-1] += [finding.evidence, Verdict(finding.verdict, finding.reproduced)]
+            rows[-1] += [finding.evidence, Marked(finding.verdict, finding.reproduced)]
     ours = [name for reading in readings for name in (f"ours, {reading}", "")]
     return Table("", ["the paper's claim", "published", *ours], rows)
 

@@ -11,7 +11,7 @@ from ..design import StudyFile
 from ..inference import ALPHA, Comparison, compare_independent, estimate
 from ..page import Block, Heading, Table, number, p_value, with_margin
 from ..results import Results
-from .claims import Claim, Finding, all_of, fitted_table, order
+from .claims import Claim, Evidence, all_of, fitted_table, order
 from .cvi_cases import CASES, COLLECTIVE, HIGHEST, INDIVIDUAL, KAPPAS, LOWEST, Reading, readings_of
 from .cvi_figures import draw_learning, draw_routes, draw_share_alone
 
@@ -92,9 +92,9 @@ def _listed(found: Comparison) -> str:
 
 
 def _by(curve: str, reduce: Reduction, a: str, b: str, expected: int) -> "Judge":
-    def judge(reading: Reading) -> Finding:
+    def judge(reading: Reading) -> Evidence:
         found = _reduced(reading, curve, reduce, a, b)
-        return Finding(all_of([(order(found, a, b), [expected])]), _listed(found))
+        return Evidence(all_of([(order(found, a, b), [expected])]), _listed(found))
 
     return judge
 
@@ -103,43 +103,43 @@ def _rewards(reading: Reading, *cases: str) -> Comparison:
     return compare_independent({case: reading.sample("cumulative_reward", case) for case in cases})
 
 
-def _reward_rises(reading: Reading) -> Finding:
+def _reward_rises(reading: Reading) -> Evidence:
     found = _rewards(reading, *KAPPAS)
     never_falls = [(order(found, high, low), (0, 1)) for low, high in combinations(KAPPAS, 2)]
-    return Finding(all_of([(order(found, HIGHEST, LOWEST), [1]), *never_falls]), _listed(found))
+    return Evidence(all_of([(order(found, HIGHEST, LOWEST), [1]), *never_falls]), _listed(found))
 
 
-def _collective_is_lost(reading: Reading) -> Finding:
+def _collective_is_lost(reading: Reading) -> Evidence:
     found = _rewards(reading, COLLECTIVE, HIGHEST, INDIVIDUAL)
     below = [(order(found, COLLECTIVE, other), [-1]) for other in (HIGHEST, INDIVIDUAL)]
-    return Finding(all_of(below), _listed(found))
+    return Evidence(all_of(below), _listed(found))
 
 
 def _plans_within(spare: int, *cases: str) -> "Judge":
-    def judge(reading: Reading) -> Finding:
+    def judge(reading: Reading) -> Evidence:
         plans, best = [reading.plans(case) for case in cases], reading.optimum
         tested = best is not None and min(map(len, plans)) > 1
         holds = all(median(each) <= best + spare for each in plans) if best and tested else None
-        return Finding(holds, "; ".join(map(_median, plans)))
+        return Evidence(holds, "; ".join(map(_median, plans)))
 
     return judge
 
 
-def _individual_is_longer(reading: Reading) -> Finding:
+def _individual_is_longer(reading: Reading) -> Evidence:
     alone, together = reading.plans(INDIVIDUAL), reading.plans(HIGHEST)
     holds, evidence = None, f"{_median(alone)}; {_median(together)}"
     if min(len(alone), len(together)) > 1 and len({*alone, *together}) > 1:
         p = float(stats.mannwhitneyu(alone, together).pvalue)
         holds = p < ALPHA and median(alone) > median(together)
         evidence += f" (p {p_value(p)})"
-    return Finding(holds, evidence)
+    return Evidence(holds, evidence)
 
 
 def _median(plans: Sequence[float]) -> str:
     return "–" if not plans else "unfinished" if median(plans) == inf else f"{median(plans):g}"
 
 
-Judge = Callable[[Reading], Finding]
+Judge = Callable[[Reading], Evidence]
 
 _CLAIMS: tuple[tuple[str, str, Judge], ...] = (
     (

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from ...actors.cvi.model import CvI
-from ...environment.maze import Maze
-from ...environment.planner import best_plan
-from ...environment.routes import Route, route_from_text
-from ...environment.taxi import Rules
+from ...environment.taxi.maze import Maze
+from ...environment.taxi.planner import best_plan
+from ...environment.taxi.routes import Route, route_from_text
+from ...environment.taxi.world import Rules
 from ..figures import COLOURS, Gallery, along, bands, intervals, legend, plain_ticks
 from ..inference import estimate
 from ..page import Block

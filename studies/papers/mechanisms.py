@@ -5,9 +5,9 @@ from itertools import combinations, product
 
 from ..design import StudyFile
 from ..inference import ALPHA, Comparison, Estimate, compare_independent, estimate
-from ..page import Block, Heading, Table, Verdict, interval, number, p_value
+from ..page import Block, Heading, Marked, Table, interval, number, p_value
 from ..results import Results
-from .claims import Claim, Finding, all_of, fitted_table, order
+from .claims import Claim, Evidence, all_of, fitted_table, order
 from .mechanisms_figures import draw_rewards, draw_roles
 from .mechanisms_published import (
     METRICS,
@@ -64,7 +64,7 @@ def claims(results: Results, pretrained: Results | None = None) -> list[Claim]:
             Claim(
                 f"Scenario {scenario}: {text}",
                 ", ".join(f"{s}\xa0{number(published_mean(scenario, metric, s))}" for s in named),
-                {reading: Finding(holds, _means(ours, named))},
+                {reading: Evidence(holds, _means(ours, named))},
             )
         )
     text = "Scenario 1: learners that start from learnt tables earn more than nl"
@@ -111,7 +111,7 @@ def agreement(results: Results) -> str:
         for place, table in TABLES.items()
         if isinstance(table, Hypotheses)
         for row in _hypotheses(results, place, table).rows
-        if isinstance(row[-1], Verdict)
+        if isinstance(row[-1], Marked)
     ]
     pairs = [
         same
@@ -145,13 +145,13 @@ def _means(comparison: Comparison, names: Sequence[str]) -> str:
     return ", ".join(f"{name}\xa0{number(comparison.estimates[name].mean)}" for name in names)
 
 
-def _from_learnt(results: Results, pretrained: Results | None) -> Finding:
+def _from_learnt(results: Results, pretrained: Results | None) -> Evidence:
     if pretrained is None:
-        return Finding(None, "run with --pretrained")
+        return Evidence(None, "run with --pretrained")
     samples = {s: _sample(results if s == "nl" else pretrained, 1, "au", s) for s in STRATEGIES}
     ours = compare_independent(samples)
     holds = all_of((order(ours, *pair), _ABOVE) for pair in _BOTH_TO_NL)
-    return Finding(holds, _means(ours, STRATEGIES))
+    return Evidence(holds, _means(ours, STRATEGIES))
 
 
 def _means_table(results: Results) -> Table:
@@ -173,12 +173,12 @@ def _gap(ours: Estimate, theirs: float) -> str:
     return "–" if ours.mean is None else f"{ours.mean / theirs - 1:+.1%}"
 
 
-def _marked(same: bool | None) -> Verdict:
-    return Verdict({True: "same", False: "differs", None: "not tested"}[same], same)
+def _marked(same: bool | None) -> Marked:
+    return Marked({True: "same", False: "differs", None: "not tested"}[same], same)
 
 
 def _hypotheses(results: Results, place: int, table: Hypotheses) -> Table:
-    rows: list[Sequence[str | Verdict]] = []
+    rows: list[Sequence[str | Marked]] = []
     for row in table.rows:
         among, theirs = row.among.split(), row.winners.split()
         found = _compare(results, table.scenario, row.metric, among)
@@ -216,7 +216,7 @@ def _post_analysis(results: Results, place: int, table: PostAnalysis) -> Table:
         places = [(n, p) for n, (members, p) in enumerate(among, 1) if name in members]
         return ", ".join(f"{n} (p {p_value(p)})" for n, p in places) or "–"
 
-    rows: list[Sequence[str | Verdict]] = [
+    rows: list[Sequence[str | Marked]] = [
         (
             name,
             f"{published_mean(table.scenario, table.metric, name):,.2f}",
@@ -230,6 +230,6 @@ def _post_analysis(results: Results, place: int, table: PostAnalysis) -> Table:
     agree = _pairs_agree(ours, table)
     same = None if None in agree else all(agree)
     words = "not tested" if same is None else f"{agree.count(True)} of {len(agree)} pairs agree"
-    rows.append(("", "", "", "", Verdict(words, same)))
+    rows.append(("", "", "", "", Marked(words, same)))
     header = ("strategy", "published mean", "group", "our mean", "group")
     return Table(f"Table {place}: homogeneous groups of {table.metric}", header, rows, (1, 3))

@@ -10,10 +10,10 @@ from contextlib import suppress
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from running import COMMAND, command, local
+from shortcuts import COMMAND, command, local
 
 import comity
-from comity.actors.runfile import parse_assignments
+from comity.running.runfile import parse_assignments
 
 # Reports the exit status, and whether Ray had been imported by then.
 WATCHED = """

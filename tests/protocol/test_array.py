@@ -66,7 +66,7 @@ def test_contents_with_arrays_compare_and_hash_by_value():
 
 
 @pytest.mark.parametrize(
-    "value", [[np.nan], [np.inf], ["a"], [1j], [[1], [1, 2]], {"a": 1}, None, [object()]], ids=repr
+    "value", [[np.nan], [np.inf], ["a"], [1j], [[1], [1, 2]], {"a": 1}, None, [print]], ids=repr
 )
 def test_what_is_no_array_of_numbers_is_refused(value):
     with pytest.raises(ValidationError):

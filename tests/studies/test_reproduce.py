@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from running import ROOT, command
+from shortcuts import ROOT, command
 
 import comity
 from comity.studies.design import Design

@@ -17,10 +17,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
-from running import COMMAND, command
+from shortcuts import COMMAND, command
 
 import comity
-from comity.actors.runfile import parse_assignments
+from comity.running.runfile import parse_assignments
 from comity.studies.commands import Commands
 from comity.studies.design import Design, StudyFile
 from comity.studies.figures import plain_ticks

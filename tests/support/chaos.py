@@ -13,7 +13,7 @@ from contextlib import suppress
 
 import psutil
 from cluster import HEAD, Cluster, whereabouts
-from running import COMMAND, ROOT, record_of, wait_for
+from shortcuts import COMMAND, ROOT, record_of, wait_for
 
 import comity
 

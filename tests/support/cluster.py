@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from running import COMMAND, ROOT, wait_for
+from shortcuts import COMMAND, ROOT, wait_for
 
 HEAD = "10.77.0.1:6379"
 COUNT_NODES = """

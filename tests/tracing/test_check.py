@@ -7,7 +7,7 @@ import pytest
 from hubbub import SETTINGS, Hubbub
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from running import command, local, model_of, play
+from shortcuts import command, local, model_of, play
 
 import comity
 from comity import Agent, on, trace

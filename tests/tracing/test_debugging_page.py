@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from running import COMMAND, ROOT
+from shortcuts import COMMAND, ROOT
 
 
 def edit(patch):

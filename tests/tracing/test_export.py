@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from running import command, local, play
+from shortcuts import command, local, play
 
 from comity import Agent, BadInput, Content, on, trace
 

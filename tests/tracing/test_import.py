@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from hubbub import Hubbub
-from running import ROOT, command, local, play, rows
+from shortcuts import ROOT, command, local, play, rows
 
 from comity import Agent, BadInput, load, on, replay, trace
 from comity.protocol.acl import read_messages

@@ -12,14 +12,14 @@ from bazaar import Bazaar
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from running import command, local, model_of, play
+from shortcuts import command, local, model_of, play
 
 import comity
 from comity import Agent, BadInput, Content, Environment, Model, System, on
 from comity.tracing import shapes
 from comity.tracing.conversations import conversations
 from comity.tracing.patterns import network
-from comity.tracing.patterns.network import Network
+from comity.tracing.patterns.network import Sociogram
 from comity.tracing.patterns.scalars import MEASURES
 from comity.tracing.patterns.variants import variant_label
 from comity.tracing.query import Filter, connect
@@ -93,7 +93,7 @@ def listed(table):
 
 def graph_of(**weights):
     links = [{"sender": a, "receiver": b, "messages": n} for (a, b), n in weights.items()]
-    return Network(links)
+    return Sociogram(links)
 
 
 def test_every_measure_equals_its_value_by_hand(office):

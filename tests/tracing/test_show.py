@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from hubbub import Hubbub
-from running import background, command, local, rows, wait_for
+from shortcuts import background, command, local, rows, wait_for
 
 import comity
 from comity import BadInput, trace
@@ -20,7 +20,7 @@ def net(tmp_path_factory):
 @pytest.fixture
 def parts(monkeypatch):
     """A run with a part for each step."""
-    monkeypatch.setattr("comity.actors.runtime.driver.SLICE_SECONDS", 0)
+    monkeypatch.setattr("comity.actors.runtime.driver.driver.SLICE_SECONDS", 0)
     monkeypatch.setattr("comity.tracing.writer._PART_BYTES", 0)
     return local("contract-net", rounds=5)
 
@@ -204,7 +204,7 @@ def test_conversations_are_listed_as_they_began_although_delays_reorder_them():
 
 
 def test_follow_gives_each_message_once_while_the_run_goes_on(monkeypatch):
-    monkeypatch.setattr("comity.actors.runtime.driver.SLICE_SECONDS", 0)
+    monkeypatch.setattr("comity.actors.runtime.driver.driver.SLICE_SECONDS", 0)
     monkeypatch.setattr("comity.tracing.writer._PART_BYTES", 0)
     simulation = comity.start("contract-net", {"rounds": 8}, out="run")
     simulation.step(3)

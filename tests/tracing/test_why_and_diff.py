@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 from hubbub import Hubbub
-from running import command, local, play, rows
+from shortcuts import command, local, play, rows
 
 from comity import Agent, BadInput, Content, Environment, on, trace
 from comity.tracing import query

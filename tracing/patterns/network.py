@@ -12,7 +12,7 @@ _PATH_BUDGET = 2_000_000
 _FEWEST_SOURCES = 8
 
 
-class Network:
+class Sociogram:
     """Links as rows of `sender`, `receiver` and `messages`. Notes to oneself are left out.
 
     `effort` is this graph's share of the budget for betweenness.

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..files import creating
-from .network import Network
+from .network import Sociogram
 
 #: The tables of a span, by their attribute's name.
 TABLES = ("agents", "links", "performatives", "protocols", "outcomes", "variants")
@@ -145,9 +145,9 @@ class Span:
         return pa.Table.from_pylist(rows, _AGENTS)
 
     @cached_property
-    def network(self) -> Network:
+    def network(self) -> Sociogram:
         """The graph's measures."""
-        return Network(self.links.to_pylist(), self._effort)
+        return Sociogram(self.links.to_pylist(), self._effort)
 
     def matrix(self, names: list[str] | None = None) -> list[list[int]]:
         """Messages from each row's agent to each column's: those named, or else all `agents`."""

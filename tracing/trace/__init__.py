@@ -1,11 +1,14 @@
 """Questions to a run folder. Each function takes a folder or a `Run`, and runs none of its code."""
 
 from .causes import Chain, why
-from .checking import Report, check
+from .checking import CheckReport, check
 from .comparing import Difference, diff
 from .exporting import export
 from .importing import import_
 from .showing import follow, show, sql
+
+#: What `check` gives.
+Report = CheckReport
 
 __all__ = [
     "Chain", "Difference", "Report", "check", "diff", "export", "follow", "import_", "show", "sql",

@@ -28,7 +28,7 @@ _Causes = dict[str, tuple[int, str | None]]
 
 
 @dataclass
-class Decision:
+class RecordedDecision:
     """What an agent recorded with `decided`."""
 
     agent: str
@@ -52,7 +52,7 @@ class Link:
     #: A message's rows. On the way to the last link, only those for the agent that acted on it.
     rows: list[dict[str, Any]] = field(default_factory=list)
     #: Those that were made while it was being handled.
-    decisions: list[Decision] = field(default_factory=list)
+    decisions: list[RecordedDecision] = field(default_factory=list)
     #: True where the world opens a step. It records no cause, so the link before is a guess.
     inferred: bool = False
 
@@ -82,7 +82,7 @@ class Chain:
     answers: list[dict[str, Any]]
 
     @property
-    def decisions(self) -> list[Decision]:
+    def decisions(self) -> list[RecordedDecision]:
         """All the decisions on the way, in order."""
         return [decision for link in self.links for decision in link.decisions]
 
@@ -236,7 +236,7 @@ def _links(database: Database, steps: dict[str, int]) -> list[Link]:
     for row in records(database, made):
         if actors.get(row["cause"], row["agent"]) != row["agent"]:
             continue
-        decision = Decision(row["agent"], row["step"], row["kind"], parsed(row["reasons"]))
+        decision = RecordedDecision(row["agent"], row["step"], row["kind"], parsed(row["reasons"]))
         links[row["cause"]].decisions.append(decision)
     return list(links.values())
 

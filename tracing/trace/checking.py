@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from ...protocol.table import PARTICIPANT
-from ..conversations import Conversation, protocols_of
+from ..conversations import SavedConversation, protocols_of
 from ..folder import Run
 from ..history import Digest
 from ..query import Database, Filter, Source, batches, connect, explaining, records, scalar, traced
@@ -52,7 +52,7 @@ class Finding:
 
 
 @dataclass
-class Report:
+class CheckReport:
     """What `check` found. `str()` tells it."""
 
     status: str
@@ -105,7 +105,7 @@ class Report:
             self.findings.append(Finding(kind, text, *where))
 
 
-def check(run: Source) -> Report:
+def check(run: Source) -> CheckReport:
     """Judge every conversation by its protocol's table, and account for every message.
 
     The report is false if there is a violation. Silence and losses are only reported.
@@ -146,7 +146,10 @@ def _is_notable(thread: Thread) -> bool:
 
 
 def _judge(
-    report: Report, conversation: Conversation, thread: Thread, waits: dict[tuple[str, str], Row]
+    report: CheckReport,
+    conversation: SavedConversation,
+    thread: Thread,
+    waits: dict[tuple[str, str], Row],
 ) -> None:
     rows, outcome = thread.messages, thread.outcome
     last = rows[-1]
@@ -180,7 +183,7 @@ def _move(row: Row) -> str:
     return f"{row.performative} from {row.sender} to {row.receiver}"
 
 
-def _find_deadlocks(report: Report, waits: dict[tuple[str, str], Row]) -> None:
+def _find_deadlocks(report: CheckReport, waits: dict[tuple[str, str], Row]) -> None:
     if len(waits) < 2:
         return
     import networkx as nx
@@ -196,7 +199,7 @@ def _find_deadlocks(report: Report, waits: dict[tuple[str, str], Row]) -> None:
             report._note("deadlock", names(told), waits[circle[0]])
 
 
-def _add_what_the_run_saw(report: Report, run: Run) -> None:
+def _add_what_the_run_saw(report: CheckReport, run: Run) -> None:
     # A move that the live check refused was never sent, so it is in no table.
     if run.failure:
         reason = str(run.failure.get("reason"))
@@ -208,7 +211,7 @@ def _add_what_the_run_saw(report: Report, run: Run) -> None:
         report.counts["violation"] += unseen - 1
 
 
-def _account(database: Database, run: Run) -> Report:
+def _account(database: Database, run: Run) -> CheckReport:
     account = dict.fromkeys(["sent", "duplicated", *FATES], 0)
     losses: defaultdict[str, int] = defaultdict(int)
     groups = "SELECT fate, dropped_by, copy, count(*) AS n FROM messages GROUP BY ALL ORDER BY ALL"
@@ -217,7 +220,7 @@ def _account(database: Database, run: Run) -> Report:
         account[group["fate"]] = account.get(group["fate"], 0) + group["n"]
         if group["dropped_by"]:
             losses[group["dropped_by"]] += group["n"]
-    report = Report(run.status, account, dict(losses))
+    report = CheckReport(run.status, account, dict(losses))
     if run.status != "finished":  # its record may be a little ahead of its files, or behind
         return report
     recorded = {**run.counts, "sent": run.messages}

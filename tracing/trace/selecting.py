@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ...errors import BadInput, unknown
 from ...protocol.message import PERFORMATIVES
-from ..conversations import Conversation, conversations, possible_outcomes, windows
+from ..conversations import SavedConversation, conversations, possible_outcomes, windows
 from ..folder import Run
 from ..query import Database, Filter, Source, batches, connect, literal, records, scalar, traced
 
@@ -45,7 +45,7 @@ class Selection:
     where: Filter
     outcomes: tuple[str, ...]
 
-    def conversations(self, limit: int | None = None) -> Iterator[Conversation]:
+    def conversations(self, limit: int | None = None) -> Iterator[SavedConversation]:
         """Those with a message that passes, and a thread with one of the outcomes."""
         found = conversations(self.database, self.run, self.where)
         if self.outcomes:

@@ -5,7 +5,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from ...environment.maze import Maze
+from ...environment.taxi.maze import Maze
 from ...errors import BadInput
 from ..conversations import protocols_of
 from ..folder import Run

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import BadInput
-from ..conversations import Conversation, conversations
+from ..conversations import SavedConversation, conversations
 from ..folder import Run
 from ..query import Database, Filter, fetch, literal, scalar
 
@@ -151,7 +151,7 @@ def conversations_in(database: Database, run: Run, first: int, last: int) -> lis
     return sorted(listed, key=lambda talk: talk["step"])
 
 
-def _described(talk: Conversation) -> dict[str, Any]:
+def _described(talk: SavedConversation) -> dict[str, Any]:
     alike: dict[tuple[Any, ...], list[str]] = {}
     for thread in talk.threads:
         said = (row.performative for row in thread.messages[:_MOVES])

@@ -7,15 +7,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ....errors import BadInput, RunFailed, unknown
-from ..hangs import Watch
-from ..host import Rules
+from ..host.hangs import Watch
+from ..host.host import RunRules
 from ..model import Model
 from ..versions import own_modules
-from .local import LocalStage
-from .stage import Stage
+from .deployment import Deployment
+from .local import LocalDeployment
 
 if TYPE_CHECKING:
-    from .cluster import Node
+    from .cluster import ClusterNode
     from .shipping import Code
 
 PLACEMENTS = ("actors", "packed", "local")
@@ -70,8 +70,8 @@ class Placement:
         return self.hosts or min(max(nodes, 1) * min(os.cpu_count() or 1, 8), participants)
 
 
-class Venue:
-    """Opens a run's first stage, and one for each recovery. Ray stays up until `undo` ends."""
+class Deployer:
+    """Opens a run's first deployment, and one for each recovery. Ray stays up until `undo` ends."""
 
     def __init__(
         self, placement: Placement, model: type[Model], participants: int, undo: ExitStack
@@ -80,8 +80,8 @@ class Venue:
         self.model = model
         self.participants = participants
         self.undo = undo
-        #: What `prepare` found, for the first stage.
-        self._prepared: list[Node] = []
+        #: What `prepare` found, for the first deployment.
+        self._prepared: list[ClusterNode] = []
 
     def prepare(self) -> None:
         """Join the cluster, if there is one, and refuse the run if a node cannot take it."""
@@ -92,18 +92,18 @@ class Venue:
             hosts = self.placement.packed_hosts(self.participants, len(nodes))
             check_room(nodes, 1 + (hosts or self.participants))
 
-    def open(self, rules: Rules, watch: Watch) -> Stage:
-        """Start a stage."""
+    def open(self, rules: RunRules, watch: Watch) -> Deployment:
+        """Start a deployment."""
         if self.placement.kind == "local":
-            return LocalStage(rules)
+            return LocalDeployment(rules)
         self._connect()
-        from .on_ray import RayStage
+        from .on_ray import RayDeployment
 
         # A recovery asks the nodes again: Ray lists one that has died as alive for a while.
         nodes = [node.id for node in self._prepared or self._nodes()]
         self._prepared = []
         packed = self.placement.packed_hosts(self.participants, len(nodes))
-        return RayStage(rules, self._code, packed, self.placement.link, nodes, watch)
+        return RayDeployment(rules, self._code, packed, self.placement.link, nodes, watch)
 
     @cached_property
     def _code(self) -> "Code":
@@ -117,7 +117,7 @@ class Venue:
 
         self.undo.enter_context(ray_session(self.placement.address))
 
-    def _nodes(self) -> list["Node"]:
+    def _nodes(self) -> list["ClusterNode"]:
         if not self.placement.on_a_cluster():
             return []
         self._connect()

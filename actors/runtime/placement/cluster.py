@@ -13,7 +13,7 @@ from .capacity import ACTOR_BYTES
 from .shipping import Code
 
 
-class Node(NamedTuple):
+class ClusterNode(NamedTuple):
     """A node that answered, and has what the run needs."""
 
     id: str
@@ -27,7 +27,7 @@ def on_node(node: str) -> Any:
     return NodeAffinitySchedulingStrategy(node, soft=False)
 
 
-def usable_nodes(code: Code, needed: list[str], seconds: float) -> list[Node]:
+def usable_nodes(code: Code, needed: list[str], seconds: float) -> list[ClusterNode]:
     """The nodes that answer in time. One that lacks something refuses the run, by name.
 
     A node with no CPUs, as a head often is, is used only if no node has any.
@@ -59,11 +59,11 @@ def usable_nodes(code: Code, needed: list[str], seconds: float) -> list[Node]:
                 problem = f"has {name} {versions[name]}, and this command has {ours}"
         if problem is not None:
             raise BadInput(f"node {ip} {problem}")
-        nodes.append(Node(node["NodeID"], ip, free))
+        nodes.append(ClusterNode(node["NodeID"], ip, free))
     return sorted(nodes, key=lambda node: node.ip)
 
 
-def check_room(nodes: list[Node], actors: int) -> None:
+def check_room(nodes: list[ClusterNode], actors: int) -> None:
     """Refuse a run if an even share of its actors does not fit on some node."""
     share = -(-actors // len(nodes))
     for node in nodes:

@@ -19,13 +19,13 @@ from typing import Any
 from ....errors import RunFailed
 from ..clock import Turns, opens_a_step, play_rounds
 from ..failures import lost
-from ..host import Host, Report
+from ..host.host import Host, Report
 from .polling import poller
 
 Address = tuple[str, int]
 
 #: Past this many hosts the clock chairs, since a connection for each pair would be too many.
-_MOST_CHAIRS = 32
+_MOST_COORDINATORS = 32
 #: Connections that have not yet proved themselves. One more pushes out the oldest.
 _MOST_STRANGERS = 64
 # Python 3.11 reports a malformed challenge by an assertion.
@@ -76,7 +76,7 @@ class DirectLink:
 
     def play(self, due: list[int], last: int, seconds: float) -> int:
         """As the clock: hand the chair to the first host with work."""
-        if len(self.hosts) > _MOST_CHAIRS:
+        if len(self.hosts) > _MOST_COORDINATORS:
             return play_rounds(due, self.exchange, self.ranged)
         ((step, due[:]),) = self._ask({due.index(min(due)): (due, last, seconds)})
         return int(step)
@@ -154,13 +154,13 @@ class DirectLink:
         try:
             if len(request) > 3:
                 return self.home.turn(*request)
-            return self._chair(*request)
+            return self._coordinate(*request)
         except RunFailed as failure:
             return failure
         except Exception as error:
             return RunFailed(f"{self.hosts[self.index][0]} could not pass on its mail: {error!r}")
 
-    def _chair(self, due: list[int], last: int, seconds: float) -> tuple[int, list[int]]:
+    def _coordinate(self, due: list[int], last: int, seconds: float) -> tuple[int, list[int]]:
         # It goes on while each step opens here, which saves a trip to the clock and back.
         stop_at = perf_counter() + seconds
         while True:

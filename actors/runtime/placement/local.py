@@ -4,16 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
 from typing import Any
 
-from ..agenda import BETWEEN, LOCATING, PHASES
+from ..agent.agenda import BETWEEN, LOCATING, PHASES
 from ..clock import Clock, Progress, opens_a_step
-from ..host import Host, Rules
-from .stage import Result
+from ..host.host import Host, RunRules
+from .deployment import Result
 
 
-class LocalStage:
-    """The stage, and also the clock's link to its only host."""
+class LocalDeployment:
+    """The deployment, and also the clock's link to its only host."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: RunRules) -> None:
         self.host = Host(rules)
         self.hosts = [0]
         self.clock = Clock(self)

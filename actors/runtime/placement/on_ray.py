@@ -15,21 +15,21 @@ import ray
 
 from ....errors import RunFailed
 from ..clock import Progress
-from ..hangs import Watch
-from ..host import Rules
-from ..wire import unimportable_contents
+from ..host.hangs import Watch
+from ..host.host import RunRules
+from ..host.wire import unimportable_contents
 from .capacity import shortage
 from .cluster import on_node
+from .deployment import Result
 from .printing import show
 from .remote import ClockActor, HostActor, results_of, unless_failed
 from .shipping import Code
-from .stage import Result
 
 #: Actors must start within this many seconds, and two more for each of them.
 START_UP_SECONDS = 90.0
 
 
-class RayStage:
+class RayDeployment:
     """A clock actor, and a host actor for each participant or a fixed number of `packed` hosts.
 
     They go to each of `nodes` in turn; with none, there is only this machine.
@@ -37,7 +37,7 @@ class RayStage:
 
     def __init__(
         self,
-        rules: Rules,
+        rules: RunRules,
         code: Code,
         packed: int | None,
         link: str,

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from operator import itemgetter
 from typing import Any, TextIO
 
-from ..host import Host
+from ..host.host import Host
 
 #: The step, the round, the host, the stream's name and the text.
 Printed = tuple[int, int, int, str, str]

@@ -16,12 +16,12 @@ import ray
 from ....errors import RunFailed
 from ..clock import Clock, Progress, Turns, play_rounds
 from ..failures import lost
-from ..hangs import Activity, activities
-from ..host import Host, Report, Rules
+from ..host.hangs import Activity, activities
+from ..host.host import Host, Report, RunRules
+from .deployment import rare_collections
 from .direct import Address, DirectLink
 from .printing import Printed, Printout
 from .shipping import Code
-from .stage import rare_collections
 
 
 class _Located:
@@ -34,7 +34,7 @@ class HostActor(_Located):
     """A host in a process of its own."""
 
     def set_up(
-        self, rules: Rules, index: int, code: Code, shipped: bytes, secret: bytes | None
+        self, rules: RunRules, index: int, code: Code, shipped: bytes, secret: bytes | None
     ) -> Address | RunFailed | None:
         """Make the host. With a secret, listen for direct connections and give their address."""
         code.install()

@@ -51,18 +51,18 @@ def spread(
 
             # A node with other code would give other results.
             usable_nodes(parcel, [], _SURVEY_SECONDS)
-        dealer = _Dealer(numbers, (parcel, packed), lost, workers)
+        scheduler = _Scheduler(numbers, (parcel, packed), lost, workers)
         try:
-            dealer.deal()
-            while dealer.flying:
-                results = dealer.collect()
-                dealer.deal()  # first, so that no worker waits while results are stored
+            scheduler.deal()
+            while scheduler.flying:
+                results = scheduler.collect()
+                scheduler.deal()  # first, so that no worker waits while results are stored
                 yield results
         finally:
-            dealer.cancel()
+            scheduler.cancel()
 
 
-class _Dealer(Generic[Result]):
+class _Scheduler(Generic[Result]):
     def __init__(
         self,
         numbers: Iterable[int],

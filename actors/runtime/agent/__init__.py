@@ -1,0 +1,1 @@
+"""An agent, and all that it can reach while one of its handlers runs."""

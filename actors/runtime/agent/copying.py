@@ -1,0 +1,80 @@
+"""Copying a participant, with the state that its lambdas hold.
+
+`deepcopy` would leave `lambda: self.stock` and `self.seen.append` bound to the original, and a
+closure's variables shared in one process but not between hosts.
+"""
+
+import io
+import pickle
+from functools import partial, update_wrapper
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, TypeVar
+from weakref import ref
+
+from ....protocol.content import Content
+
+Value = TypeVar("Value")
+
+_UNCHANGING = (type, ModuleType, CodeType, ref)
+
+
+def copied(value: Value) -> Value:
+    """A copy that shares only classes, modules, contents and functions that hold nothing."""
+    file = io.BytesIO()
+    saver = _Saver(file)
+    saver.dump(value)
+    file.seek(0)
+    copy: Value = _Loader(file, saver.kept).load()
+    return copy
+
+
+class _Saver(pickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, 4)  # under 5, a read-only array would stay so
+        self.kept: dict[int, object] = {}
+
+    def persistent_id(self, value: object) -> int | None:
+        if _is_shared(value):
+            self.kept[id(value)] = value
+        return id(value) if id(value) in self.kept else None
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, FunctionType):
+            remake = partial(_remade, value)
+            self.kept[id(remake)] = remake
+            return remake, (value.__closure__, value.__defaults__, value.__kwdefaults__)
+        if isinstance(value, MethodType):
+            return MethodType, (value.__func__, value.__self__)
+        if isinstance(value, CellType):
+            held = None if value == CellType() else [value.cell_contents]
+            return CellType, (), held, None, None, _fill
+        return NotImplemented
+
+
+class _Loader(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, kept: dict[int, object]) -> None:
+        super().__init__(file)
+        self.kept = kept
+
+    def persistent_load(self, key: int) -> object:
+        return self.kept[key]
+
+
+def _is_shared(value: object) -> bool:
+    if isinstance(value, FunctionType):
+        holds = value.__closure__ or value.__defaults__ or value.__kwdefaults__
+        return not (holds and "<locals>" in value.__qualname__)
+    kind = type(value)
+    return isinstance(value, _UNCHANGING) or Content in kind.__mro__ or hasattr(kind, "cache_clear")
+
+
+def _remade(function: FunctionType, cells: Any, defaults: Any, keywords: Any) -> FunctionType:
+    copy = FunctionType(function.__code__, function.__globals__, None, defaults, cells)
+    copy.__kwdefaults__ = keywords
+    update_wrapper(copy, function)
+    del copy.__wrapped__  # type: ignore[attr-defined]
+    return copy
+
+
+def _fill(cell: CellType, held: list[object]) -> None:
+    (cell.cell_contents,) = held

@@ -1,0 +1,1 @@
+"""The driver, which starts a run, changes its membership and writes its folder."""

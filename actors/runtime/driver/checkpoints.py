@@ -1,0 +1,89 @@
+"""Checkpoints: a line of JSON, and then a pickle of everyone's state between two steps.
+
+Loading one runs whatever it holds, so only a run's own driver and `resume` do.
+"""
+
+import hashlib
+import json
+import os
+import pickle
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ....tracing.files import replacing
+from ....tracing.folder import Run
+from ..failures import Unsaveable
+from ..host.control import SavedAgent
+from .membership import Membership
+
+if TYPE_CHECKING:
+    from ....tracing.writer import Mark
+
+FORMAT = 1
+_KEPT = 2
+
+
+class Checkpoint(NamedTuple):
+    """All that a run needs to go on."""
+
+    #: The fields of the run's record that grow as it goes.
+    progress: dict[str, Any]
+    mark: "Mark"
+    members: Membership
+    #: Each host's saved, as `control.save` gave them.
+    hosts: list[bytes]
+
+
+class Checkpoints:
+    """A run folder's `checkpoints/`. They fit only a run of the same code, seed and settings."""
+
+    def __init__(self, run_folder: Path, run: Run) -> None:
+        self.folder = run_folder / "checkpoints"
+        origin = json.dumps([run.versions["code"], run.seed, run.settings], sort_keys=True)
+        self._origin = hashlib.sha256(origin.encode()).hexdigest()[:16]
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        """Write one, whole or not at all, and drop all but the last two."""
+        import cloudpickle
+
+        try:
+            payload = cloudpickle.dumps(checkpoint)
+        except Exception as error:
+            raise Unsaveable(f"an agent that is yet to join cannot be pickled ({error})") from None
+        self.folder.mkdir(exist_ok=True)
+        path = self.folder / f"{checkpoint.progress['steps']:012}.checkpoint"
+        with replacing(path) as draft, draft.open("wb") as file:
+            file.write(self._header(payload) + b"\n")
+            file.write(payload)
+            file.flush()
+            os.fsync(file.fileno())
+        for old in self._paths()[_KEPT:]:
+            old.unlink()
+
+    def newest_first(self) -> Iterator[tuple[Path, tuple[Checkpoint, list[SavedAgent]] | str]]:
+        """Each file with what it holds, or else with the reason why it is of no use."""
+        for path in self._paths():
+            yield path, self._load(path)
+
+    def clear(self) -> None:
+        """Remove them all: a finished run has no use for them."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _load(self, path: Path) -> tuple[Checkpoint, list[SavedAgent]] | str:
+        header, _, payload = path.read_bytes().partition(b"\n")
+        if header != self._header(payload):
+            return "it is damaged, or is another run's"
+        try:
+            checkpoint = pickle.loads(payload)
+            return checkpoint, [each for host in checkpoint.hosts for each in pickle.loads(host)]
+        except Exception as error:  # a model's own objects may fail to load in any way
+            return f"the state in it cannot be loaded ({error!r})"
+
+    def _header(self, payload: bytes) -> bytes:
+        checksum = hashlib.sha256(payload).hexdigest()
+        return json.dumps({"format": FORMAT, "run": self._origin, "sha256": checksum}).encode()
+
+    def _paths(self) -> list[Path]:
+        return sorted(self.folder.glob("*.checkpoint"), reverse=True)

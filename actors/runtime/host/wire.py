@@ -1,0 +1,107 @@
+"""Messages between hosts. A parcel is one round's mail from one host to another."""
+
+import marshal
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
+from operator import attrgetter
+from typing import Any
+
+from msgspec.structs import astuple
+
+from ....errors import RunFailed
+from ....protocol.content import Content, to_json
+from ....protocol.message import Message
+from ....protocol.table import from_definition
+
+#: The receiving host and its parcel. None stands for mail that stayed where it was sent.
+Parcel = tuple[int, bytes | None]
+
+
+def unimportable_contents() -> list[type[Content]]:
+    """Content classes of scripts, notebooks and functions, which hosts must be sent."""
+
+    def descendants(kind: type[Content]) -> Iterator[type[Content]]:
+        for child in kind.__subclasses__():
+            yield child
+            yield from descendants(child)
+
+    return [kind for kind in dict.fromkeys(descendants(Content)) if not _importable(kind)]
+
+
+def _importable(kind: type) -> bool:
+    try:
+        found = attrgetter(kind.__qualname__)(sys.modules[kind.__module__])
+    except (AttributeError, KeyError):
+        return False
+    return found is kind and kind.__module__ != "__main__"
+
+
+class Wire:
+    """Packs and unpacks one host's parcels. `shipped` classes travel as their place in it."""
+
+    def __init__(self, host: int, shipped: Sequence[type[Content]]) -> None:
+        self.host = host
+        self.keys: dict[type, int | str] = {kind: number for number, kind in enumerate(shipped)}
+        self.kinds: dict[int | str, type[Content]] = dict(enumerate(shipped))
+
+    def split(
+        self, mail: list[Message[Any]], homes: Mapping[str, int]
+    ) -> tuple[list[Message[Any]], list[Parcel]]:
+        """The mail that stays on this host, and a parcel for each other host that has any."""
+        by_host: dict[int, list[Message[Any]]] = {}
+        for message in mail:
+            receivers = message.receivers
+            if len(receivers) == 1:
+                by_host.setdefault(homes[receivers[0]], []).append(message)
+            else:
+                for host in set(map(homes.__getitem__, receivers)):
+                    by_host.setdefault(host, []).append(message)
+        kept = by_host.pop(self.host, [])
+        parcels: list[Parcel] = []
+        packed, parcel = None, b""
+        for host, messages in by_host.items():
+            # A broadcast is the same mail for many hosts, and is encoded once.
+            if messages != packed:
+                packed, parcel = messages, self._pack(messages)
+            parcels.append((host, parcel))
+        return kept, parcels
+
+    def unpack(self, parcel: bytes) -> list[Message[Any]]:
+        """The messages in a parcel from another of this run's hosts."""
+        mail = []
+        for id, sender, receivers, verb, key, text, table, rest in marshal.loads(parcel):
+            content = None
+            if key is not None:
+                kind = self.kinds.get(key) or self._import(key)
+                content = kind.__pydantic_validator__.validate_json(text)
+            protocol = table and from_definition(table)
+            mail.append(Message(id, sender, receivers, verb, content, protocol, *rest))
+        return mail
+
+    def _pack(self, mail: list[Message[Any]]) -> bytes:
+        rows = []
+        for message in mail:
+            id, sender, receivers, verb, content, protocol = (fields := astuple(message))[:6]
+            key = text = None
+            if content is not None:
+                key, text = self.keys.get(type(content)), to_json(content)
+                if key is None:
+                    key = self._name(type(content))
+            table = protocol and protocol.definition  # marshal writes a repeated string once
+            rows.append((id, sender, receivers, verb, key, text, table, fields[6:]))
+        return marshal.dumps(rows)
+
+    def _name(self, kind: type) -> str:
+        if not _importable(kind):
+            raise RunFailed(
+                f"{kind.__qualname__} was defined during the run, so other hosts do not have it; "
+                "define content classes at the top of a module"
+            )
+        self.keys[kind] = key = f"{kind.__module__}:{kind.__qualname__}"
+        return key
+
+    def _import(self, key: str) -> type[Content]:
+        module, _, name = key.partition(":")
+        self.kinds[key] = attrgetter(name)(import_module(module))
+        return self.kinds[key]

@@ -1,0 +1,49 @@
+"""What the driver needs from a placement."""
+
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol, TypeVar
+
+from ..clock import Progress
+
+Result = TypeVar("Result")
+
+
+class Deployment(Protocol):
+    """The clock and the hosts of one run, wherever they are."""
+
+    #: The numbers of the hosts that are alive.
+    hosts: list[int]
+
+    def place(self, names: Sequence[str]) -> list[int]:
+        """Choose a host for each newcomer, starting hosts where need be."""
+
+    def vacate(self, hosts: Sequence[int]) -> None:
+        """An agent has left each of these hosts, which may therefore be stopped."""
+
+    def call(
+        self, function: Callable[..., Result], arguments: Mapping[int, tuple[Any, ...]]
+    ) -> list[Result]:
+        """Between steps, run `function(host, *arguments[number])` on each of some hosts."""
+
+    def advance(self, until: int, seconds: float, due: list[int] | None) -> Callable[[], Progress]:
+        """Begin `Clock.advance`. What this returns waits for it to end."""
+
+    def whereabouts(self) -> Mapping[str, tuple[str, int]]:
+        """The node and process id of each Ray actor, by its name."""
+
+    def close(self) -> None:
+        """Stop everything that this deployment started."""
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Run the cycle collector less often: a round's messages set it off, and are not garbage."""
+    before = gc.get_threshold()
+    if before[0]:
+        gc.set_threshold(max(before[0], 100_000), *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)

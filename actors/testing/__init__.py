@@ -1,1 +1,0 @@
-"""The test kit behind `comity.testing`."""

@@ -1,1 +1,0 @@
-"""PettingZoo in both directions, behind `comity.zoo`."""

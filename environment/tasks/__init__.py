@@ -1,0 +1,1 @@
+"""The grid of tasks in which the mechanisms model plays."""

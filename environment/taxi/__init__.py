@@ -1,0 +1,1 @@
+"""The taxi world in which the CvI model plays."""

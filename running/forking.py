@@ -1,0 +1,140 @@
+"""`comity.fork`: the same history, with one message changed."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ..actors.runtime.driver.completion import complete
+from ..actors.runtime.driver.plan import Placement
+from ..actors.runtime.model import Model
+from ..actors.runtime.versions import own_modules
+from ..errors import BadInput, unknown
+from ..protocol.content import Content
+from ..tracing import trace
+from ..tracing.folder import Run, load
+from ..tracing.query import connect
+from ..tracing.summary import brief
+from ..tracing.text import columns
+from ..tracing.trace.selecting import no_such_id
+from .catalog import explain
+from .progress import progress_bar
+from .recorded import recorded_plan
+from .replay.classes import classes_named
+from .starting import Folder, fresh_folder
+
+
+@dataclass(frozen=True)
+class Fork:
+    """Two runs, and where they part. `difference` is false if they never do."""
+
+    original: Run
+    run: Run
+    difference: Any
+
+    def __str__(self) -> str:
+        before, after = (
+            {"messages": run.messages, "steps": run.steps, **run.metrics}
+            for run in (self.original, self.run)
+        )
+        rows = [["", "original", "fork", "change"]]
+        for name, value in after.items():
+            old = before.get(name)
+            numbers = isinstance(old, int | float) and isinstance(value, int | float)
+            change = "" if old == value else f"{value - old:+,.6g}" if numbers else "differs"
+            rows.append([name, brief(old), brief(value), change])
+        parting = self.difference or f"The history is the same: digest {self.run.digest}"
+        return f"{parting}\n\n{columns(rows)}\n\nThe fork is in {self.run.folder}"
+
+
+def fork(
+    folder: Folder,
+    *,
+    drop: str | None = None,
+    delay: tuple[str, int] | None = None,
+    replace: tuple[str, Content | str] | None = None,
+    receiver: str | None = None,
+    out: Folder | None = None,
+    placement: str = "local",
+    model: type[Model] | None = None,
+    force: bool = False,
+    progress: bool = False,
+) -> Fork:
+    """Run a traced run again from step 0, with a message dropped, delayed or given other content.
+
+    Each change names a message by its id, and applies to all its receivers or to one `receiver`.
+    This runs the model's code, and refuses if that has changed, unless told to `force` it.
+    """
+    original = load(folder)
+    if original.digest is None:
+        raise BadInput(f"{folder} has no trace, so it has no messages to change")
+    edits: list[tuple[str, dict[str, Any]]] = []
+    if drop is not None:
+        _content_of(original, drop, receiver)
+        edits.append((drop, {"loss": 1.0}))
+    if delay is not None:
+        _content_of(original, delay[0], receiver)
+        edits.append((delay[0], {"delay": delay[1]}))
+    if replace is not None:
+        kind, recorded = _content_of(original, replace[0], receiver)
+        content = _laid_over(recorded, replace[1])
+        edits.append((replace[0], {"replace": content}))
+    if receiver is not None and not edits:
+        raise BadInput("a receiver needs a message to drop, delay or replace")
+    rules = list(original.settings.get("network", {}).get("rules", []))
+    scope = {"links": [["*", receiver]], "spawned": True} if receiver else {}
+    rules += [{**edit, "ids": [id], **scope} for id, edit in edits]
+    plan = recorded_plan(
+        original,
+        Placement(placement),
+        Path(out) if out else fresh_folder("fork"),
+        model=model,
+        changes={"network.rules": rules},
+        force=force,
+        advice="; --force goes ahead",
+    )
+    if replace is not None:  # only now are the model's classes loaded
+        _check_fit(content, kind, plan.model)
+    with progress_bar(plan.name, shown=progress) as watch:
+        run = complete(plan, watch)
+    return Fork(original, run, trace.diff(original, run))
+
+
+def _content_of(run: Run, id: str, receiver: str | None) -> tuple[str, str | None]:
+    """The class's name and the JSON of a message, which must have gone to `receiver`."""
+    query = "SELECT receiver, content_type, content FROM messages WHERE id = ?"
+    with connect(run) as database:
+        contents = {name: rest for name, *rest in database.execute(query, [id]).fetchall()}
+        if not contents:
+            raise no_such_id(database, id)
+    if receiver is not None and receiver not in contents:
+        raise BadInput(f"{id}: " + unknown("receiver", receiver, contents))
+    kind, content = contents[receiver or next(iter(contents))]
+    return kind, content
+
+
+def _laid_over(recorded: str | None, content: Content | str) -> str:
+    if recorded is None:
+        raise BadInput("that message has no content to replace")
+    if isinstance(content, Content):
+        return content.model_dump_json()
+    try:
+        return json.dumps({**json.loads(recorded), **json.loads(content)})
+    except (ValueError, TypeError) as error:
+        raise BadInput(f"the new content must be JSON, as in ID={{...}}: {error}") from None
+
+
+def _check_fit(content: str, name: str, model: Model) -> None:
+    # Several classes may have the name. One that only a handler imports is checked in the run.
+    modules = [type(model).__module__, *(module.__name__ for module in own_modules(type(model)))]
+    problems = []
+    for kind in classes_named(name, Content, modules):
+        try:
+            kind.model_validate_json(content)
+            return
+        except ValidationError as error:
+            problems.append(explain(error, kind).replace("unknown setting", "unknown field"))
+    if problems:
+        raise BadInput(f"the new content does not fit {name}: {problems[0]}")

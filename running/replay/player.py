@@ -1,0 +1,206 @@
+"""A host with one participant on it, whose mail comes from a recording.
+
+The runtime's own delivery, views and timers do the work. Only the clock is replaced: the trace
+says in which round each message arrived and each timer fired. The environment's timers are not
+in the trace, but need not be, since they come first and last in a step.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from heapq import heappop, heappush
+from typing import Any
+
+from ...actors.runtime.agent.agenda import (
+    BETWEEN,
+    CLOSING,
+    NEVER,
+    OPENING,
+    PHASES,
+    Agenda,
+    new_agenda,
+)
+from ...actors.runtime.agent.agent import Agent
+from ...actors.runtime.host import control
+from ...actors.runtime.host.host import Host
+from ...actors.runtime.host.transport import concerns
+from ...protocol.content import to_json
+from ...protocol.message import ENVIRONMENT, Message
+from ...tracing.trace.wording import names, one_line, said
+from .debugger import Breakpoint
+from .recording import SENT, Recording, Row, Step
+
+_CONTENT_WIDTH = 1000
+
+
+class Parted(Exception):
+    """The participant did something other than what was recorded."""
+
+
+class Player(Host):
+    """Plays one participant's steps, and checks each message that it sends."""
+
+    def __init__(
+        self, recording: Recording, name: str, agent: Agent, stop: Breakpoint | None
+    ) -> None:
+        # Host 0 is the one that tells the environment who has come and gone.
+        super().__init__(recording.rules._replace(network=()), 0 if name == ENVIRONMENT else 1)
+        self.shuffled = False  # mail is fed one message at a time, so it is shuffled beforehand
+        self.recording, self.name, self.agent, self.stop = recording, name, agent, stop
+        self.received = self.matched = self.unrecorded = 0
+        self._firing: Agenda = []
+        self.spawned: dict[str, Agent] = {}
+        self._expected: dict[str, list[Row]] = {}
+        failure = recording.run.failure or {}
+        self._failed_in = None if failure.get("round") is None else failure.get("step")
+        self._failed_here = failure.get("agent") == name and bool(failure.get("traceback"))
+
+    def play(self, until: int = NEVER) -> None:
+        """Play the steps before `until`. Raises `Parted`, or `RunFailed` if a handler does."""
+        recording, name = self.recording, self.name
+        exits = [step for step, (_, left) in recording.changes.items() if name in left]
+        end = min(until, recording.end, *exits)
+        changes = deque(sorted(recording.changes))
+        recorded = recording.steps_of(name, end)
+        busy, part = next(recorded, (NEVER, Step()))
+        step = -1
+        while True:
+            due = min(busy, changes[0] if changes else NEVER, self.next_moment() // PHASES)
+            skipping = recording.model.skip_idle_steps or name != ENVIRONMENT
+            step = max(due, step + 1) if skipping else step + 1
+            if step >= end:
+                break
+            changing = bool(changes) and changes[0] == step
+            if changing or not skipping:
+                self._admit(changes.popleft() if changing else step)
+            self._play_step(step, part if busy == step else Step())
+            if busy == step:
+                busy, part = next(recorded, (NEVER, Step()))
+        if self._failed_here and self._failed_in is None and until == NEVER:
+            control.conclude(self, max(end - 1, 0), True)
+
+    def _admit(self, step: int) -> None:
+        joined, left = self.recording.changes.get(step, ([], []))
+        ranks = self.recording.ranks
+        gone = [control.FinalState(name, ranks[name], 0, {}, [], [], []) for name in left]
+        control.admit(self, step, joined, gone, {self.name: self.agent})
+        self.departed.clear()  # what is said for those who left is already in the mail
+
+    def _play_step(self, step: int, part: Step) -> None:
+        self.begin_step(step)
+        self._expected = part.sent
+        if self.name == ENVIRONMENT:
+            self._fire_own(OPENING)
+        for round in sorted({*part.mail, *part.timers}):
+            self.round = round
+            mail = part.mail[round]
+            if self.rules.shuffled:
+                self._shuffle(mail)
+            for message in mail:
+                self.received += 1
+                self._handle(message.id, self._deliver, [message])
+            for id in part.timers[round]:
+                self._fire_recorded(id)
+        cut_short = step == self._failed_in
+        if self.name == ENVIRONMENT and (not cut_short or self._failed_here):
+            self._fire_own(CLOSING)
+        for first, *_ in self._expected.values():
+            raise Parted(self._told(f"did not send {first['id']}", first, None))
+        if not cut_short and (overdue := self._due()):
+            raise Parted(self._told(f"has a timer {overdue} due, which did not fire in the run"))
+        for _, kind, newcomer, agent in control.take_requests(self):
+            if kind == "join":
+                self.spawned[newcomer] = agent
+        self.journal.collect()
+
+    def _fire_own(self, phase: int) -> None:
+        while self._due() and (self._firing or self.next_moment() <= self.step * PHASES + phase):
+            self._fire_next()
+
+    def _fire_recorded(self, id: str) -> None:
+        if self._due() != id:
+            raise Parted(self._told(f"has no timer {id} due, which fired in the run"))
+        self._fire_next()
+
+    def _due(self) -> str | None:
+        """The id of the next timer, if it is due in this step."""
+        self._firing = [entry for entry in self._firing if entry[2].callback is not None]
+        if not self._firing and self.next_moment() >= self.step * PHASES + BETWEEN:
+            return None
+        return f"{self.name}@{(self._firing or self.agenda)[0][2].number}"
+
+    def _fire_next(self) -> None:
+        """Fire one timer alone, so that a difference or a breakpoint is met where it arises."""
+        id = self._due()
+        if not self._firing:  # as a host does, take all of one moment before any of them fires
+            moment = self.next_moment()
+            while self.agenda[0][0] == moment:
+                self._firing.append(heappop(self.agenda))
+        entry = self._firing.pop(0)
+        others, self.agenda = self.agenda, [entry, *new_agenda()]
+        self._firings = 0
+        try:
+            self._handle(str(id), self._fire, entry[0])
+        finally:
+            for added in self.agenda:
+                if added[0] != NEVER:
+                    heappush(others, added)
+            self.agenda = others
+
+    def _handle(self, id: str, handle: Callable[[Any], None], what: object) -> None:
+        if self.stop is not None and self.stop.id == id:
+            self.stop.debug(handle, what)
+        else:
+            handle(what)
+        sent, self.outbox = self.outbox, []
+        for message in sent:
+            self._compare(message)
+
+    def _compare(self, message: Message[Any]) -> None:
+        ours, recorded = _as_row(message), self._expected.pop(message.id, [])
+        # A run that stops short records neither the rest of its last step, nor its delayed mail.
+        stopped = self.recording.run.status != "finished"
+        held = stopped and any(rule.delay or rule.jitter for rule in self.recording.rules.network)
+        if not recorded:
+            if not (held or self.step == self._failed_in):
+                problem = f"sent {message.id}, which in the run it did not send then"
+                raise Parted(self._told(problem, None, ours))
+            self.unrecorded += 1
+            return
+        theirs = {**recorded[0], "receivers": [to for row in recorded for to in row["receivers"]]}
+        if self.recording.rules.network:  # delays change the order of the rows
+            wanted, listed = set(message.receivers), set(theirs["receivers"])
+            if listed == wanted or (held and listed < wanted):
+                theirs["receivers"] = ours["receivers"]
+            if all(row["content"] in self._contents(message, ours) for row in recorded):
+                theirs["content"] = ours["content"]
+        if unequal := [name for name in ours if ours[name] != theirs[name]]:
+            problem = f"sent {message.id} differently ({', '.join(unequal)})"
+            raise Parted(self._told(problem, theirs, ours))
+        self.matched += 1
+
+    def _contents(self, message: Message[Any], row: Row) -> Iterator[str | None]:
+        """What the trace may hold for a message: its content, or what a fork put in its place."""
+        yield row["content"]
+        for rule in self.recording.rules.network:
+            if rule.replace is not None and message.content and concerns(rule, message):
+                yield to_json(type(message.content).model_validate_json(rule.replace)).decode()
+
+    def _told(self, problem: str, recorded: Row | None = None, replayed: Row | None = None) -> str:
+        lines = [f"In step {self.step} it {problem}."]
+        for source, row in (("recorded", recorded), ("replayed", replayed)):
+            if row is not None:
+                content = said(row, _CONTENT_WIDTH)
+                words = f"{row['performative']} to {names(row['receivers'])} {content}"
+                lines.append(f"  {source}: {words.rstrip()}, in the handler of {row['cause']}")
+        return "\n".join(map(one_line, lines))
+
+
+def _as_row(message: Message[Any]) -> Row:
+    content = message.content
+    made = {
+        "protocol": message.protocol and message.protocol.name,
+        "content_type": None if content is None else type(content).__name__,
+        "content": None if content is None else to_json(content).decode(),
+        "receivers": list(message.receivers),
+    }
+    return {name: getattr(message, name) for name in SENT if name not in made} | made

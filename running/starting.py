@@ -1,0 +1,142 @@
+"""`comity.run` and `comity.start`."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from datetime import datetime
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..actors.runtime.driver.completion import complete
+from ..actors.runtime.driver.plan import Placement, Plan
+from ..actors.runtime.driver.simulation import Simulation
+from ..actors.runtime.model import Model
+from ..errors import BadInput
+from ..tracing.folder import Run, load
+from ..tracing.learnt import LearntRow
+from .catalog import configure, merged, name_of
+from .progress import progress_bar
+from .runfile import RunFile, read_run_file
+
+Folder = str | PathLike[str]
+Runnable = str | PathLike[str] | type[Model] | Model
+Value = TypeVar("Value")
+
+
+def run(
+    model: Runnable,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    seed: int | None = None,
+    placement: str | None = None,
+    hosts: int | None = None,
+    link: str | None = None,
+    address: str | None = None,
+    out: Folder | None = None,
+    trace: bool | None = None,
+    start_from: Folder | None = None,
+    progress: bool = False,
+) -> Run:
+    """Run a model to its end, and give the run's record.
+
+    `model` is a shipped model's name, `file.py:name`, `module:name`, a run file, or a `Model`
+    class or instance. What is not given here comes from the run file, and then from the defaults:
+    seed 0, the `actors` placement, a trace, and a new folder under `runs/`. `start_from` is an
+    earlier run, whose learnt tables the agents begin with. `address` is a Ray cluster to join.
+
+    Raises `BadInput` before anything starts, or `RunFailed` once the run has been stored.
+    """
+    file, configured = _resolve(model, settings)
+    kind = _first(placement, file.placement, "actors")
+    if hosts is None and (placement is None or kind == "packed"):
+        hosts = file.hosts
+    where = Placement(kind, hosts, _first(link, file.link, "direct"), address)
+    plan = _plan(file, configured, where, seed, out, trace, start_from)
+    with progress_bar(plan.name, shown=progress) as watch:
+        return complete(plan, watch)
+
+
+def start(
+    model: Runnable,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    seed: int | None = None,
+    out: Folder | None = None,
+    trace: bool | None = None,
+    start_from: Folder | None = None,
+) -> Simulation:
+    """Set up a `local` run, paused before step 0. The arguments are those of `run`."""
+    file, configured = _resolve(model, settings)
+    return Simulation(_plan(file, configured, Placement("local"), seed, out, trace, start_from))
+
+
+def learnt_tables(folder: Folder, model: Model) -> list[LearntRow]:
+    """The tables that an earlier run ended with, if they mean the same in this model."""
+    earlier = load(folder)
+    check_model_of(earlier, type(model))
+    settings = model.model_dump(mode="json")
+    for setting in model.tables_depend_on:
+        if earlier.settings.get(setting) != settings[setting]:
+            raise BadInput(
+                f"the tables in {folder} were learnt with {setting} = "
+                f"{earlier.settings.get(setting)!r}, and do not fit {settings[setting]!r}"
+            )
+    rows = learnt_rows(earlier, "learnt")
+    if not rows:
+        raise BadInput(f"{folder} holds no learnt tables")
+    return rows
+
+
+def check_model_of(run: Run, kind: type[Model]) -> None:
+    """Refuse a class that is not the run's. Its file may have moved."""
+    name = name_of(kind)
+    if run.model.rpartition(":")[2] != name.rpartition(":")[2]:
+        raise BadInput(f"{run.folder} is a run of {run.model}, not of {name}")
+
+
+def learnt_rows(run: Run, table: str) -> list[LearntRow]:
+    """The tables that a run began or ended with."""
+    return list(zip(*run.table(table).to_pydict().values(), strict=True))
+
+
+def fresh_folder(name: str) -> Path:
+    """A folder under `runs/`, named by the model and the time, and apart from other runs' too."""
+    label = re.sub(r"[^\w-]+", "-", name.rpartition(":")[2]).lower()
+    return Path(f"runs/{label}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(5)}")
+
+
+def _resolve(model: Runnable, settings: Mapping[str, Any] | None) -> tuple[RunFile, Model]:
+    file = RunFile(model="")
+    if isinstance(model, str | PathLike):
+        model = fspath(model)
+        if model.lower().endswith(".toml"):
+            file = read_run_file(Path(model))
+            model = file.model
+    return file, configure(model, merged(file.settings, dict(settings or {})))
+
+
+def _plan(
+    file: RunFile,
+    model: Model,
+    placement: Placement,
+    seed: int | None,
+    out: Folder | None,
+    trace: bool | None,
+    start_from: Folder | None,
+) -> Plan:
+    name = name_of(type(model))
+    out, start_from = out or file.out, start_from or file.start_from
+    return Plan(
+        name,
+        model,
+        _first(seed, file.seed, 0),
+        placement,
+        Path(out) if out else fresh_folder(name),
+        _first(trace, file.trace, True),
+        learnt_tables(start_from, model) if start_from else [],
+    )
+
+
+def _first(given: Value | None, from_file: Value | None, default: Value) -> Value:
+    return given if given is not None else from_file if from_file is not None else default

@@ -1,0 +1,152 @@
+"""One agent on a real host, with the test speaking for everyone else."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Generic, Literal, TypeVar
+
+from ..actors.runtime.agent.agenda import DEADLINE, NO_TIMERS, PHASES, QUIET
+from ..actors.runtime.agent.agent import Agent
+from ..actors.runtime.agent.directory import Entry, lineage
+from ..actors.runtime.agent.handlers import on
+from ..actors.runtime.agent.isolation import isolated
+from ..actors.runtime.host import control
+from ..actors.runtime.host.host import Host, RunRules
+from ..actors.runtime.model import Model
+from ..errors import BadInput, unknown
+from ..protocol import fipa
+from ..protocol.content import Content
+from ..protocol.message import ENVIRONMENT, PERFORMATIVES, Message
+from ..protocol.table import Protocol
+
+Tested = TypeVar("Tested", bound=Agent)
+Sent = list[Message[Any]]
+
+#: Only host 0 has a real environment.
+_HOST = 1
+
+
+class _Puppet(Agent):
+    @on(*PERFORMATIVES)
+    def listen(self, message: Message[Any]) -> None:
+        """Its answers are the test's to give."""
+
+
+class Harness(Generic[Tested]):
+    """Drives a copy of one agent with scripted messages. Each call gives what it then sent.
+
+    `peers` are the other agents' names, or a dict of names to the classes that `find` should
+    know them by. The environment is always a peer. Time passes only in `wait`, so a deadline
+    never falls while you are answering. Both ends' moves are checked against their protocol.
+    """
+
+    def __init__(
+        self,
+        agent: Tested,
+        peers: Iterable[str] | Mapping[str, type[Agent]] = (),
+        *,
+        name: str = "agent",
+        seed: int = 0,
+    ) -> None:
+        if not isinstance(peers, Mapping):
+            peers = dict.fromkeys([peers] if isinstance(peers, str) else peers, Agent)
+        if not all(isinstance(kind, type) for kind in peers.values()):
+            raise BadInput("you speak for the peers, so give their classes and not agents")
+        if name in peers:
+            raise BadInput(f"{name!r} is the tested agent's own name; give it another with name=")
+        kinds: dict[str, type] = {ENVIRONMENT: Agent, name: type(agent), **peers}
+        #: The live agent.
+        self.agent: Tested = isolated(name, agent)
+        #: All that it has sent, from `on_start` on.
+        self.sent: Sent = []
+        self._peers = {peer: _Puppet() for peer in kinds if peer != name}
+        rounds = Model.model_fields["max_rounds"].default
+        self._host = Host(RunRules(seed, True, False, True, rounds), _HOST)
+        entries = [Entry(n, rank, lineage(kinds[n]), _HOST) for rank, n in enumerate(kinds)]
+        control.admit(self._host, 0, entries, [], {**self._peers, name: self.agent})
+        self._play_until(QUIET)
+
+    @property
+    def now(self) -> int:
+        """The current step."""
+        return self._host.step
+
+    @property
+    def recorded(self) -> list[tuple[int, str, float]]:
+        """The step, metric and value of each call of `record`."""
+        return [(row[1], *row[-2:]) for row in self._host.journal.batch.rows["metrics"]]
+
+    @property
+    def requests(self) -> list[tuple[str, str]]:
+        """Each "join", "leave" or "stop" that it asked for, with a name. None is carried out."""
+        return [(kind, name) for _, kind, name, _ in self._host.requests]
+
+    def send(
+        self,
+        sender: str,
+        performative: str,
+        content: Content | None = None,
+        *,
+        protocol: Protocol | Literal["fipa"] | None = "fipa",
+        within: int | None = None,
+    ) -> Sent:
+        """Begin a conversation as a peer, by default in any FIPA protocol that begins so."""
+        if not (protocol == "fipa" or isinstance(protocol, Protocol | None)):
+            raise BadInput(f"protocol is a table, as in comity.protocol.fipa, not {protocol!r}")
+        table = _opened_by(performative) if isinstance(protocol, str) else protocol
+        with self._speaking_as(sender) as (peer, answers):
+            if table is None:
+                peer.send(self.agent.name, performative, content)
+            else:
+                peer.open(table, self.agent.name, performative, content, within=within)
+        return answers
+
+    def reply(
+        self,
+        to: Message[Any],
+        performative: str,
+        content: Content | None = None,
+        *,
+        sender: str | None = None,
+        within: int | None = None,
+    ) -> Sent:
+        """Answer one of the agent's messages. If it had several receivers, name the `sender`."""
+        if sender is None and len(to.receivers) > 1:
+            raise BadInput(f"{to.id} went to {', '.join(to.receivers)}; choose one with sender=")
+        if sender is not None and sender not in to.receivers:
+            raise BadInput(f"{to.id}: " + unknown("receiver", sender, to.receivers))
+        with self._speaking_as(sender or to.receivers[0]) as (peer, answers):
+            peer.reply(to, performative, content, within=within)
+        return answers
+
+    def wait(self, steps: int = 1) -> Sent:
+        """Go on until a later step has opened. With 0, only let this step fall quiet."""
+        step = self.agent._port.step_in(steps)
+        before = len(self.sent)
+        self._play_until(step * PHASES + (QUIET if steps else DEADLINE))
+        if steps and self.now < step:
+            self._host.begin_step(step)
+        return self.sent[before:]
+
+    @contextmanager
+    def _speaking_as(self, name: str) -> Iterator[tuple[Agent, Sent]]:
+        if name not in self._peers:
+            raise BadInput(unknown("peer", name, self._peers))
+        self._host.cause, before = None, len(self.sent)
+        answers: Sent = []
+        yield self._peers[name], answers
+        self._play_until(0)
+        answers += self.sent[before:]
+
+    def _play_until(self, end: int) -> None:
+        host = self._host
+        step, moment = host.step, NO_TIMERS  # first whatever is in flight
+        while moment < end:
+            host.round, _, moment = host.turn(step, host.round, moment, None, 0)
+            if moment < end and moment // PHASES != step:
+                host.begin_step(step := moment // PHASES)
+        mail, host.journal.messages = host.journal.messages, []
+        self.sent += [message for message in mail if message.sender == self.agent.name]
+
+
+def _opened_by(performative: str) -> Protocol | None:
+    return next((table for table in fipa.PROTOCOLS if performative in table.after_sending), None)

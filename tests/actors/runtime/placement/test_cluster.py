@@ -1,0 +1,187 @@
+"""A real three-node cluster, whose workers cannot see the driver's folder."""
+
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+from chaos import gated_bazaar, torment
+from cluster import HEAD, Cluster, available, whereabouts
+from shortcuts import COMMAND, ROOT, local, needs, record_of, wait_for
+
+import comity
+
+FAIR = """
+import market
+
+class Fair(market.Bazaar):
+    def build(self):
+        system = super().build()
+        return market.System({"crier": Crier(), **system.agents}, system.environment, system.steps)
+
+class Crier(market.Agent):
+    def on_start(self):
+        from stalls.prices import FEE  # only ever imported on a worker
+        self.record("fee", FEE)
+"""
+SCOUTING = """
+import os, time
+import comity
+
+class Scout(comity.Agent):
+    def results(self):
+        away, sign = not os.path.exists(__file__), os.path.dirname(__file__) + "-was-left"
+        if away:
+            open(sign, "w").close()
+        while not os.path.exists(sign):  # or the head might do all the work
+            time.sleep(0.01)
+        return {"roll": self.rng.random(), "away": away}
+
+class Scouting(comity.Model):
+    def build(self):
+        return comity.System({"scout": Scout()}, steps=1)
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    needs(available(), "Linux, root and ip, for network namespaces")
+    with Cluster(jobs=True) as cluster:
+        shutil.copy(ROOT / "tests/support/bazaar.py", cluster.folder / "market.py")
+        (cluster.folder / "fair.py").write_text(FAIR)
+        (cluster.folder / "stalls").mkdir()
+        (cluster.folder / "stalls/__init__.py").touch()
+        (cluster.folder / "stalls/prices.py").write_text("FEE = 3\n")
+        assert cluster.nodes[1].run(f"ls {cluster.folder}") == ""
+        yield cluster
+
+
+def test_two_runs_at_once_spread_over_the_nodes_and_give_the_local_record(cluster):
+    runs = {"cvi": {"episodes": 2}, "mechanisms": {"steps": 2000, "agents": 4}}
+    started = [
+        cluster.popen(
+            [*COMMAND, "run", model, "--out", model, *(f"--set={k}={v}" for k, v in given.items())],
+            RAY_ADDRESS=HEAD,
+        )
+        for model, given in runs.items()
+    ]
+    for process, (model, given) in zip(started, runs.items(), strict=True):
+        assert process.wait() == 0, process.stderr.read()
+        assert record_of(comity.load(cluster.folder / model)) == record_of(local(model, **given))
+        nodes = [ip for ip, _ in whereabouts(cluster.folder / model).values()]
+        assert nodes == [f"10.77.0.{turn % 3 + 1}" for turn in range(len(nodes))]
+        assert len(nodes) > 3
+    wait_for(lambda: not cluster.actors())
+    cluster.await_nodes(3)
+
+
+def test_a_users_model_and_its_siblings_are_shipped_from_a_ray_job(cluster):
+    out = cluster.folder / "fair"
+    entry = f"comity run {cluster.folder}/fair.py:Fair --out {out}"
+    done = cluster.run(
+        ["ray", "job", "submit", "--address=http://127.0.0.1:8265", "--", *entry.split()]
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    here = cluster.comity("run", "fair.py:Fair", "--placement", "local", "--out", "fair-local")
+    assert here.returncode == 0
+    assert record_of(comity.load(out)) == record_of(comity.load(cluster.folder / "fair-local"))
+    assert whereabouts(out)["crier"][0] != "10.77.0.1"
+
+
+def test_a_study_sends_its_code_to_the_nodes_and_its_traces_come_back(cluster):
+    (cluster.folder / "scouting.py").write_text(SCOUTING)
+    file = cluster.folder / "s.toml"
+    file.write_text('model = "scouting.py"\nruns = 12\ntrace = true\nout = "out"')
+    done = cluster.comity("study", "s.toml", "--address", HEAD)
+    assert done.returncode == 0, done.stderr
+    rows = comity.study(file, workers=0).table.to_pylist()
+    assert any(row["away"] for row in rows)
+    for row in rows:
+        trace = comity.load(cluster.folder / f"out/traces/run-{row['run']}")
+        assert (trace.seed, trace.metrics["roll"]) == (row["seed"], row["roll"])
+
+
+def test_a_module_that_a_node_lacks_is_named_before_anything_starts(cluster):
+    library = cluster.folder / "site-packages"
+    library.mkdir()
+    (library / "rare.py").touch()
+    (cluster.folder / "needy.py").write_text("import rare, market\nclass Needy(market.Bazaar): ...")
+    done = cluster.comity(
+        "run", "needy.py", "--address", HEAD, "--out", "needy", PYTHONPATH=str(library)
+    )
+    assert done.returncode == 2
+    assert "node 10.77.0." in done.stderr
+    assert "lacks the module 'rare'" in done.stderr
+    assert not (cluster.folder / "needy").exists()
+
+
+def test_a_node_with_other_code_or_too_little_memory_is_named(cluster):
+    altered = (
+        "from comity.actors.runtime import versions; versions._libraries()['numpy'] = '0.1';"
+        "from comity.cli.main import main; main()"
+    )
+    other = cluster.run([sys.executable, "-c", altered, "run", "cvi", "--address", HEAD])
+    assert other.returncode == 2
+    assert "and this command has 0.1" in other.stderr
+    crowded = cluster.comity("run", "contract-net", "--set", "bidders=30000", "--address", HEAD)
+    assert crowded.returncode == 2
+    assert "node 10.77.0.1 has" in crowded.stderr
+    assert "packed" in crowded.stderr
+
+
+def test_a_wrong_token_or_address_is_refused_with_its_cause(cluster):
+    listen = "import socket, time; s = socket.create_server(('127.0.0.1', 7001)); print(flush=True); time.sleep(999)"  # noqa: E501
+    silent = cluster.popen([sys.executable, "-c", listen])
+    silent.stdout.readline()
+    attempts = [
+        (HEAD, {"RAY_AUTH_TOKEN": "wrong"}, "token is missing or wrong"),
+        ("127.0.0.1:7000", {}, "Connection refused"),
+    ]
+    words = [*COMMAND, "run", "cvi", "--out", "never", "--address"]
+    waiting = cluster.popen([*words, "127.0.0.1:7001"])  # it takes its whole time, so goes first
+    for address, variables, cause in attempts:
+        done = cluster.run([*words, address], **variables)
+        assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+    assert "did not answer as Ray" in waiting.communicate()[1]
+    assert waiting.returncode == 2
+    silent.kill()
+    assert not (cluster.folder / "never").exists()
+
+
+def test_a_few_blows_of_each_kind_change_nothing(cluster):
+    script = [
+        ("collective", "running"),
+        ("agent", "recovery"),
+        ("clock", "checkpoint"),
+        ("command", "checkpoint"),
+        ("partition", "running"),
+    ]
+    dealt = torment(cluster, len(script), 0, script, [("cvi", {"episodes": 120})])
+    assert dealt.total() == len(script)
+
+
+def test_a_lost_node_costs_one_recovery_and_a_lost_head_a_resume(cluster):
+    """Last in this file, since it ends the cluster."""
+    folder, gate = cluster.folder / "headless", cluster.root / "gate"
+    model = gated_bazaar(cluster.folder, gate)
+    words = ["run", model, "--address", HEAD, "--placement=packed", "--hosts=2", "--out", folder]
+    process = cluster.popen([*COMMAND, *words])
+    wait_for(lambda: list(folder.glob("checkpoints/*.checkpoint")))
+    before = whereabouts(folder)
+    cluster.nodes[2].kill_all()
+    wait_for(lambda: whereabouts(folder) not in (before, {}))
+    assert {ip for ip, _ in whereabouts(folder).values()} == {"10.77.0.1", "10.77.0.2"}
+    assert comity.load(folder).recoveries == 1
+    process.send_signal(signal.SIGSTOP)  # a machine's processes die together
+    cluster.nodes[0].kill_all()
+    gate.touch()
+    assert comity.load(folder).status == "running"
+    assert cluster.comity("resume", folder, "--placement", "local").returncode == 0
+    assert comity.load(folder).digest == local(model).digest
+
+
+def test_the_start_script_refuses_to_start_without_a_token():
+    script = ROOT / "deploy/start-ray.sh"
+    done = subprocess.run([script, "nothing"], env={"PATH": "/usr/bin:/bin"}, capture_output=True)
+    assert (done.returncode, b"no token" in done.stderr) == (2, True)

@@ -1,0 +1,73 @@
+"""`comity fork`."""
+
+import pytest
+from bazaar import Bazaar
+from shortcuts import command, local, rows
+
+import comity
+from comity.actors.contract_net.model import Offer
+
+# Bidder 0 wins task 0 with a price of 0. The next cheapest is bidder 3, at 18.7.
+NET = {"bidders": 4, "rounds": 3}
+
+
+def test_with_no_change_the_history_is_the_same():
+    original = local(Bazaar, network={"loss": 0.2, "rules": [{"jitter": 1}]})
+    forked = comity.fork(original.folder)
+    assert forked.run.digest == original.digest
+    assert not forked.difference
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"drop": "bidder-0:1"},
+        {"drop": "manager:1", "receiver": "bidder-0"},
+        {"delay": ("bidder-0:1", 2)},
+        {"replace": ("bidder-0:1", Offer(task=0, price=99, eta=0))},
+        {"replace": ("bidder-0:1", '{"price": 99}')},
+    ],
+)
+def test_without_the_best_bid_the_next_best_wins(change):
+    original = local("contract-net", **NET)
+    forked = comity.fork(original.folder, **change)
+    assert forked.run.metrics["checksum"] == original.metrics["checksum"] + 3
+    assert forked.difference
+    assert comity.fork(forked.run.folder).run.digest == forked.run.digest
+
+
+def test_a_message_can_be_kept_from_an_agent_that_was_spawned():
+    original = local(Bazaar)
+    spawned = next(
+        id for kind, id in rows(original, "kind", "id", table="events") if kind == "spawn"
+    )
+    id = next(id for id, receiver in rows(original, "id", "receiver") if receiver == spawned)
+    forked = comity.fork(original.folder, drop=id, receiver=spawned)
+    assert (id, spawned, "dropped") in rows(forked.run, "id", "receiver", "fate")
+
+
+def test_the_command_shows_where_the_runs_part_and_what_becomes_of_the_metrics():
+    folder = local("contract-net", **NET).folder
+    done = command("fork", folder, "--drop", "bidder-0:1", "--out", "fork")
+    assert "bidder-0:1" in done.stdout
+    assert [line.split()[-1] for line in done.stdout.splitlines() if "checksum" in line] == ["+3"]
+    assert ("bidder-0:1", "dropped") in rows(comity.load("fork"), "id", "fate")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"drop": "bidder-0:99"}, "bidder-0:99"),
+        ({"drop": "bidder-0:1", "receiver": "manger"}, "did you mean 'manager'"),
+        ({"replace": ("bidder-0:1", "price=3")}, "must be JSON"),
+        ({"replace": ("bidder-0:1", '{"prise": 3}')}, "did you mean 'price'"),
+        ({"replace": ("bidder-0:1", '{"price": "low"}')}, "does not fit Offer"),
+        ({"replace": ("manager:3", "{}")}, "no content"),
+        ({"delay": ("bidder-0:1", -1)}, "delay"),
+        ({"receiver": "manager"}, "needs a message"),
+    ],
+)
+def test_a_change_that_makes_no_sense_is_refused(change, cause, tmp_path):
+    with pytest.raises(comity.BadInput, match=cause):
+        comity.fork(local("contract-net", **NET).folder, out="fork", **change)
+    assert not (tmp_path / "fork").exists()

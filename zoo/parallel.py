@@ -1,0 +1,97 @@
+"""What the shipped worlds share as `ParallelEnv`s."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from random import Random
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from pettingzoo import ParallelEnv
+
+from ..environment.contract import Environment
+from ..errors import BadInput, unknown
+
+World = TypeVar("World", bound=Environment)
+ByAgent = dict[str, Any]
+
+
+class WorldEnv(ParallelEnv, Generic[World]):  # type: ignore[misc]
+    """Calls a world's hooks as the runtime would, with no messages. All agents end together."""
+
+    render_mode = None
+
+    def __init__(
+        self, world: World, agents: Sequence[str], sight: Box, actions: int, max_steps: int
+    ) -> None:
+        if type(max_steps) is not int or max_steps < 1:
+            raise BadInput(f"max_steps must be a whole number from 1, got {max_steps!r}")
+        self.possible_agents = list(agents)
+        self.agents: list[str] = []
+        self.max_steps = max_steps
+        self.observation_spaces = {name: deepcopy(sight) for name in agents}
+        self.action_spaces = {name: Discrete(actions) for name in agents}
+        self._unplayed = world
+        self._rng = Random()
+
+    def observation_space(self, agent: str) -> Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Discrete:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: object = None) -> tuple[ByAgent, ByAgent]:
+        """Begin an episode. With no seed, the last seed's stream goes on."""
+        if seed is not None:
+            self._rng = Random(int(seed))
+        self.world = world = deepcopy(self._unplayed)
+        self.agents = list(self.possible_agents)
+        world.now = 0
+        world.rng = self._rng
+        world._news, world._actions, world._measures = [], [], []
+        world.start()
+        for name in self.agents:
+            world.joined(name)
+        self._begin_episode()
+        return self._observations(), {name: {} for name in self.agents}
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ...]:
+        """Play one step. An agent that is left out does nothing."""
+        if not self.agents:
+            raise RuntimeError("no episode is under way; call reset()")
+        for name, action in actions.items():
+            if name not in self.action_spaces:
+                raise BadInput(unknown("agent", name, self.action_spaces))
+            if not self.action_spaces[name].contains(action):
+                raise BadInput(f"{name}: {action!r} is not in {self.action_spaces[name]}")
+        rewards, solved = self._play({name: int(action) for name, action in actions.items()})
+        observations, agents = self._observations(), self.agents
+        cut_off = not solved and self.world.now >= self.max_steps
+        if solved or cut_off:
+            self.agents = []
+        return (
+            observations,
+            dict(zip(agents, rewards, strict=True)),
+            dict.fromkeys(agents, solved),
+            dict.fromkeys(agents, cut_off),
+            {name: {} for name in agents},
+        )
+
+    def render(self) -> None:
+        """There is no picture. `world.snapshot()` gives the state as data."""
+
+    def _observations(self) -> ByAgent:
+        return {
+            name: np.array(self._observe(name), self.observation_spaces[name].dtype)
+            for name in self.agents
+        }
+
+    def _begin_episode(self) -> None:
+        """The world has started, and everyone has joined."""
+
+    def _observe(self, agent: str) -> Sequence[float]:
+        raise NotImplementedError
+
+    def _play(self, actions: dict[str, int]) -> tuple[Sequence[float], bool]:
+        """Move the world on by a step. Gives the rewards, and whether its goal is reached."""
+        raise NotImplementedError
