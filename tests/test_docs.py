@@ -115,7 +115,9 @@ def test_a_faulty_snippet_is_caught(text, error, monkeypatch):
 
 def test_the_diagrams_are_those_of_the_live_tables():
     drawn = [
-        text for _, language, text, _ in blocks(DOCS / "protocols.md") if language == "mermaid"
+        text
+        for _, language, text, _ in blocks(DOCS / "reference/protocols.md")
+        if language == "mermaid"
     ]
     assert drawn == [protocol.diagram() + "\n" for protocol in fipa.PROTOCOLS]
 
@@ -125,14 +127,18 @@ def test_the_tutorial_builds_the_example_as_it_is(example):
     def statements(source):
         return [ast.dump(node) for node in ast.parse(source).body if not isinstance(node, ast.Expr)]
 
-    python = [text for _, language, text, _ in blocks(DOCS / "tutorial.md") if language == "python"]
+    python = [
+        text
+        for _, language, text, _ in blocks(DOCS / "tutorial/auction.md")
+        if language == "python"
+    ]
     taught = statements("".join(python))
     source = (ROOT / "examples" / f"{example}.py").read_text()
     assert [statement for statement in statements(source) if statement not in taught] == []
 
 
 def test_the_reference_has_every_public_name():
-    reference = (DOCS / "api.md").read_text(encoding="utf-8")
+    reference = (DOCS / "reference/python.md").read_text(encoding="utf-8")
     names = [*comity.__all__, *comity.testing.__all__, *comity.zoo.__all__, *comity.trace.__all__]
     for kind in (comity.Agent, comity.Environment, comity.Bids, comity.Simulation, comity.Run):
         names += [

@@ -1,4 +1,4 @@
-"""docs/debugging.md, played as its reader would: each command is run, and each edit is made."""
+"""docs/how-to/debugging.md, played as its reader would: each command is run, each edit made."""
 
 import re
 import shlex
@@ -28,7 +28,9 @@ def type_in(line, shown):
 
 def test_the_page_shows_what_the_commands_print():
     shutil.copy(ROOT / "examples/debugging/couriers.py", ".")
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/debugging.md").read_text(), re.DOTALL)
+    blocks = re.findall(
+        r"```(\w+)\n(.*?)```", (ROOT / "docs/how-to/debugging.md").read_text(), re.DOTALL
+    )
     assert {kind for kind, _ in blocks} == {"console", "diff"}
     for kind, text in blocks:
         if kind == "diff":
