@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from ...errors import BadInput, unknown
 from ...protocol.message import ENVIRONMENT, PERFORMATIVES
 from ...protocol.table import DEFINED
+from .topology import links_of, places_of, read_graph
 
 Rate = Annotated[float, Field(ge=0, le=1)]
 Steps = Annotated[int, Field(ge=0, le=1_000_000_000)]
@@ -74,9 +75,9 @@ class Condition(_Settings):
     def _take_a_graph(cls, given: Any) -> Any:
         graph: Any = given.get("topology") if isinstance(given, dict) else None
         if isinstance(graph, str | Path):
-            graph = _read_graph(graph)
+            graph = read_graph(graph)
         if hasattr(graph, "is_directed"):
-            return {**given, "topology": list(graph.edges()), "directed": graph.is_directed()}
+            return {**given, "topology": links_of(graph), "directed": graph.is_directed()}
         return given
 
     @field_validator("performatives")
@@ -117,7 +118,12 @@ class Condition(_Settings):
         for protocol in self.protocols or ():
             if protocol not in DEFINED:
                 raise BadInput("network: " + unknown("protocol", protocol, sorted(DEFINED)))
-        edges = self.topology and tuple((named(a), named(b)) for a, b in self.topology)
+        places = places_of(chain(*self.topology or ()), names)
+        if self.spawned:  # an n7 may be yet to come
+            places = {node: place for node, place in places.items() if str(node).isdecimal()}
+        edges = self.topology and tuple(
+            (named(places.get(a, a)), named(places.get(b, b))) for a, b in self.topology
+        )
         return self.model_copy(update={"topology": edges})
 
 
@@ -151,15 +157,3 @@ class Network(Condition):
 def matches(name: str, pattern: str) -> bool:
     """Whether an agent is the one named, or fits a name that holds a `*`."""
     return name == pattern or ("*" in pattern and fnmatchcase(name, pattern))
-
-
-def _read_graph(path: str | Path) -> Any:
-    from xml.etree.ElementTree import ParseError
-
-    import networkx
-
-    try:
-        graph = networkx.read_graphml(path)
-    except (OSError, ParseError, networkx.NetworkXError) as error:
-        raise ValueError(f"topology: cannot read {path} as GraphML: {error}") from None
-    return networkx.relabel_nodes(graph, lambda node: int(node) if node.isdecimal() else node)
