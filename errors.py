@@ -8,6 +8,8 @@ from typing import Literal
 #: What ended a run: the model's code, an illegal move, a slip that would give it a second
 #: history, something outside it such as a full disk, a handler's timeout, or a lost actor.
 FailureKind = Literal["model", "violation", "slip", "outside", "timeout", "lost"]
+#: These need not happen again, so the run can be resumed.
+PASSING_FAILURES: tuple[FailureKind, ...] = ("outside", "timeout", "lost")
 
 
 class BadInput(ValueError):
@@ -23,7 +25,20 @@ class ProtocolViolation(Exception):
 
 
 class RunFailed(Exception):
-    """A run that could not go on. `agent`, `step`, `round` and `cause` say where, if known."""
+    """A run that could not go on. Whatever is not known is None.
+
+    Args:
+        reason: What went wrong, in a sentence.
+        agent: The participant whose code was running.
+        step: The step in which it failed.
+        round: The round of that step. It is None for a failure between two steps.
+        cause: The id of the message or timer that was being handled.
+        traceback: The model's part of the traceback, as text.
+        kind: `"model"` for an error in the model's code, `"violation"` for an illegal move, and
+            `"slip"` for something that would give the model a second history. The run can be
+            resumed after `"outside"`, such as a full disk, after a handler's `"timeout"`, and
+            after an actor was `"lost"`.
+    """
 
     #: The run's folder, once the failure has been stored there.
     folder: Path | None = None

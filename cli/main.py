@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from ..errors import BadInput, RunFailed
+from ..errors import PASSING_FAILURES, BadInput, RunFailed
 from ..tracing.text import printable
 from . import models, new, run, study, trace, view
 
@@ -40,7 +40,11 @@ def _way_on(folder: Path) -> str:
     from ..tracing.folder import load
 
     run = load(folder)
-    if (run.failure or {}).get("step") is None:
-        return f"\nTo go on from the last checkpoint: comity resume {shlex.quote(str(folder))}"
+    kind, resume = (run.failure or {}).get("kind"), f"comity resume {shlex.quote(str(folder))}"
+    if kind == "timeout":
+        longer = 10 * run.settings["handler_timeout"]
+        return f"\nTo go on with more time: {resume} --set handler_timeout={longer:g}"
+    if kind is None or kind in PASSING_FAILURES:
+        return f"\nTo go on from the last checkpoint: {resume}"
     command = replay_command(run)
     return f"\nThe run is in {folder}." + (f" To debug it:\n  {command}" if command else "")

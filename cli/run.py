@@ -76,24 +76,38 @@ def run(
 
 def resume(
     folder: Annotated[Path, Argument(help="The folder of a run that did not finish.")],
+    assignments: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="A setting that cannot change the history, such as handler_timeout.",
+        ),
+    ] = None,
     placement: Annotated[str | None, Option(help="The default is the run's own.")] = None,
     hosts: Hosts = None,
     address: Address = None,
     link: Link = None,
     model: Annotated[str | None, Option(help="The run's model, if its file has moved.")] = None,
+    retry: Annotated[
+        bool, Option("--retry", help="Go on even though the model itself seemed to be at fault.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Finish a run from its last checkpoint. This runs its code: only for runs that you trust."""
     from ..running.resuming import resume
+    from ..running.runfile import parse_assignments
 
     with reporting_interrupts(), _only_results(as_json):
         done = resume(
             folder,
+            parse_assignments(assignments or []),
             placement=placement,
             hosts=hosts,
             link=link,
             address=address,
             model=model,
+            retry=retry,
             progress=True,
         )
     show(done, as_json)

@@ -1,7 +1,7 @@
 """Streaming a run into its folder. Only the driver writes, and every file appears whole."""
 
-import fcntl
 from collections.abc import Sequence
+from contextlib import suppress
 from math import inf
 from pathlib import Path
 from time import monotonic
@@ -14,15 +14,27 @@ from filelock import FileLock, Timeout
 from ..errors import BadInput
 from .batch import Batch, json_logger
 from .files import write_json, write_parquet
-from .folder import LEARNT_FILES, Run
+from .folder import LEARNT_FILES, Run, load
 from .history import Digest, message_rows
 from .learnt import LearntRow
 from .schema import LEARNT, STREAMED
 
-_OWN_NAMES = ("run.json", "log.jsonl", *STREAMED, *(f"{name}.parquet" for name in LEARNT_FILES))
+#: As a pattern, the files of `checkpoints/` that are a run's. Any others there are the user's.
+CHECKPOINT_FILES = f"checkpoints/{'[0-9]' * 12}.checkpoint"
+
+_LOCK = ".lock"
+_WHOLE_FILES = ("run.json", *(f"{name}.parquet" for name in LEARNT_FILES))
+_OWN_NAMES = (*_WHOLE_FILES, "log.jsonl", *STREAMED, _LOCK, CHECKPOINT_FILES)
+#: What a writer that was killed may have left half written.
+_DRAFTS = (
+    *(f".{name}.draft" for name in _WHOLE_FILES),
+    *(f"{name}/.{'[0-9]' * 6}.parquet.draft" for name in STREAMED),
+    CHECKPOINT_FILES.replace("/", "/.") + ".draft",
+)
 #: Parts are written when this much is waiting, or sooner by the clock.
 _PART_BYTES = 32_000_000
-_LOCK = ".lock"
+#: Long enough for `is_being_written`, in another process, to let go of the lock.
+_LOCK_SECONDS = 0.25
 _DRIVERS = '{"agent": "clock",'
 
 
@@ -31,21 +43,25 @@ def check_free(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise BadInput(f"{folder} is a file; the output must be a folder")
     for name in _OWN_NAMES:
-        if (folder / name).exists():
-            holds = "a run" if name == "run.json" else f"{name}, which a run would overwrite"
+        for path in folder.glob(name):
+            found = path.relative_to(folder)
+            holds = "a run" if name == "run.json" else f"{found}, which a run would overwrite"
             raise BadInput(f"{folder} already holds {holds}; choose another output folder")
+    if (folder / "checkpoints").is_file():
+        raise BadInput(f"{folder} holds a file named checkpoints; choose another output folder")
 
 
 def is_being_written(folder: Path) -> bool:
-    """Whether a live process holds the folder. Asking changes nothing in it."""
+    """Whether a live process holds the folder."""
+    if not (folder / _LOCK).exists():
+        return False
     try:
-        with (folder / _LOCK).open("rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
+        with FileLock(folder / _LOCK, blocking=False):
+            return False
+    except Timeout:
         return True
-    except FileNotFoundError:
-        pass
-    return False
+    except OSError:  # the folder is not ours to write in, so only its record can tell
+        return load(folder).status == "running"
 
 
 class Mark(NamedTuple):
@@ -55,6 +71,14 @@ class Mark(NamedTuple):
     files: int
     digest: str | None
     log_bytes: int
+
+
+class Verified(NamedTuple):
+    """A mark up to which the folder is whole, with the number and digest of its messages."""
+
+    mark: Mark
+    rows: int
+    digest: Digest
 
 
 class Writer:
@@ -76,7 +100,7 @@ class Writer:
                 check_free(folder)
                 folder.mkdir(parents=True, exist_ok=True)
                 self._log.touch(exist_ok=False)  # of two runs that race, one fails here
-            self._lock.acquire(blocking=False)
+            self._lock.acquire(timeout=_LOCK_SECONDS)
             if new:
                 self.commit()
         except Timeout:
@@ -86,7 +110,8 @@ class Writer:
 
     def unlock(self) -> None:
         """Let another process take the folder over."""
-        Path(self._lock.lock_file).unlink(missing_ok=True)
+        with suppress(OSError):  # Windows cannot remove an open file
+            Path(self._lock.lock_file).unlink()
         self._lock.release()
 
     def mark(self) -> Mark:
@@ -95,22 +120,27 @@ class Writer:
         files = len(self._parts(0, self._part))
         return Mark(self._part, files, self.run.digest, self._log.stat().st_size)
 
-    def rewind(self, mark: Mark | None) -> bool:
-        """Cut the folder back to a mark, or to nothing. False if what it needs is not intact."""
-        mark = mark or Mark(0, 0, None, 0)
+    def verify(self, mark: Mark) -> Verified | None:
+        """Read the folder up to a mark, and change nothing. None if a part is damaged or gone."""
         kept, digest, rows = self._parts(0, mark.parts), Digest(), 0
-        try:
-            for path in kept:
-                with path.open("rb") as file:
-                    table = pq.ParquetFile(file).read()
-                if path.parent.name == "messages":
-                    digest.add(table)
-                    rows += len(table)
-        except (OSError, pa.ArrowException):
-            return False
+        for path in kept:
+            data = path.read_bytes()  # a file that cannot be read just now is not damaged
+            try:
+                table = pq.ParquetFile(pa.BufferReader(data)).read()
+            except (OSError, pa.ArrowInvalid):
+                return None
+            if path.parent.name == "messages":
+                digest.add(table)
+                rows += len(table)
         if len(kept) != mark.files or mark.digest not in (None, digest.hex()):
-            return False
-        for path in [*self._parts(mark.parts, inf), *self.folder.glob("**/.*.draft")][::-1]:
+            return None
+        return Verified(mark, rows, digest)
+
+    def rewind(self, to: Verified | None) -> None:
+        """Cut the folder back to a verified mark, or to nothing."""
+        mark, rows, digest = to or (Mark(0, 0, None, 0), 0, Digest())
+        drafts = [path for pattern in _DRAFTS for path in self.folder.glob(pattern)]
+        for path in [*self._parts(mark.parts, inf), *drafts][::-1]:
             path.unlink()
         (self.folder / "learnt.parquet").unlink(missing_ok=True)
         with self._log.open("a+b") as log:
@@ -120,7 +150,6 @@ class Writer:
         # What agents logged will be logged again; what befell the run will not.
         self._lines = [line for line in (*undone, *self._lines) if line.startswith(_DRIVERS)]
         self._begin_at(mark.parts, rows, digest)
-        return True
 
     def log(self, level: str, event: str, **details: Any) -> None:
         """Add a record of the driver's own to the log."""

@@ -5,11 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from ...errors import RunFailed
+from ...errors import FailureKind, ProtocolViolation, RunFailed
 
 Answer = TypeVar("Answer")
 
 _RUNTIME = str(Path(__file__).parent)
+#: These tell of the machine, and not of the model: its disk, network, memory and libraries.
+_OUTSIDE = (OSError, MemoryError, ImportError)
 
 
 def handler_failed(
@@ -23,7 +25,26 @@ def handler_failed(
     if users_frames:
         report.stack[:] = users_frames
     reason = f"{agent} failed in step {step}, {doing}: {type(error).__name__}: {error}"
-    return RunFailed(reason, agent, step, round, cause, "".join(report.format()).rstrip())
+    text = "".join(report.format()).rstrip()
+    return RunFailed(reason, agent, step, round, cause, text, kind_of(error))
+
+
+def kind_of(error: BaseException) -> FailureKind:
+    """The kind of failure that an exception in a model's code makes."""
+    if isinstance(error, RunFailed):
+        return error.kind
+    if isinstance(error, ProtocolViolation):
+        return "violation"
+    # A library often wraps the system's error in one of its own.
+    chain: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and link not in chain:
+        chain.append(link)
+        link = link.__cause__ or link.__context__
+    # Every database driver has a class of this name for a full disk or a lost connection.
+    names = {base.__name__ for link in chain for base in type(link).__mro__}
+    outside = "OperationalError" in names or any(isinstance(link, _OUTSIDE) for link in chain)
+    return "outside" if outside else "model"
 
 
 def asking(
@@ -43,7 +64,7 @@ class HostLost(RunFailed):
 
 def lost(name: str) -> HostLost:
     """The failure that names a dead actor."""
-    return HostLost(f"the Ray actor of {name} has died or cannot be reached", name)
+    return HostLost(f"the Ray actor of {name} has died or cannot be reached", name, kind="lost")
 
 
 class Unsaveable(RunFailed):

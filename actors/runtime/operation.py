@@ -4,7 +4,11 @@ from pydantic import BaseModel, Field
 
 
 class Operation(BaseModel):
-    """Timeouts, checkpoints and recoveries. Every model has these settings."""
+    """Timeouts, checkpoints, recoveries and checks. Every model has these settings.
+
+    They are no part of what the model is, so a resume may change them, and `diff` and studies
+    pass over them.
+    """
 
     handler_timeout: float = Field(
         600.0,
@@ -19,4 +23,9 @@ class Operation(BaseModel):
     )
     max_recoveries: int = Field(
         20, ge=0, description="Fail the run if its actors are lost more often than this."
+    )
+    check_slips: bool = Field(
+        True,
+        description="Fail the run if the model draws from a global generator, changes a global or "
+        "a class attribute, or gives one participant another.",
     )

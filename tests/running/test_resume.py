@@ -42,6 +42,10 @@ def with_two_checkpoints():
     return run, sorted((run.folder / "checkpoints").iterdir())
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def went_back_to(run):
     records = map(json.loads, (run.folder / "log.jsonl").read_text().splitlines())
     return [record["step"] for record in records if record["event"] == "went back"]
@@ -97,7 +101,7 @@ def test_a_checkpoint_of_other_settings_is_not_used():
     assert record_of(comity.resume(part.folder)) == record_of(local(Bazaar, sellers=3))
 
 
-def test_state_that_pickles_but_does_not_load_is_passed_over(capsys):
+def test_a_resume_that_cannot_load_its_checkpoint_changes_nothing():
     class Grievance(Exception):
         def __init__(self, who, why):
             super().__init__(who)
@@ -107,9 +111,14 @@ def test_state_that_pickles_but_does_not_load_is_passed_over(capsys):
             self.last = Grievance("them", "all")
 
     model = model_of({"ann": Aggrieved()}, steps=9)
-    resumed = comity.resume(interrupted(model, {}, 4).folder, model=model)
+    folder = interrupted(model, {}, 4).folder
+    before = contents(folder)
+    with pytest.raises(comity.BadInput, match=r"cannot be loaded \(TypeError"):
+        comity.resume(folder, model=model)
+    assert contents(folder) == before
+    shutil.rmtree(folder / "checkpoints")
+    resumed = comity.resume(folder, model=model)
     assert (resumed.status, went_back_to(resumed)) == ("finished", [0])
-    assert "cannot be loaded (TypeError" in capsys.readouterr().err
 
 
 def test_a_run_that_has_lost_its_starting_tables_is_refused():

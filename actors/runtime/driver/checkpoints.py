@@ -7,13 +7,14 @@ import hashlib
 import json
 import os
 import pickle
-import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ....tracing.files import replacing
 from ....tracing.folder import Run
+from ....tracing.operation import without_operation
 from ..failures import Unsaveable
 from ..host.control import SavedAgent
 from .membership import Membership
@@ -32,16 +33,25 @@ class Checkpoint(NamedTuple):
     progress: dict[str, Any]
     mark: "Mark"
     members: Membership
-    #: Each host's saved, as `control.save` gave them.
+    #: Each host's participants, as `control.save` gave them.
     hosts: list[bytes]
 
 
+#: A checkpoint, and the participants in it.
+Loaded = tuple[Checkpoint, list[SavedAgent]]
+
+
 class Checkpoints:
-    """A run folder's `checkpoints/`. They fit only a run of the same code, seed and settings."""
+    """A run folder's `checkpoints/`. They fit only a run of the same code, seed and settings.
+
+    The folder may hold a user's files too. Only those named as `save` names them are touched.
+    """
 
     def __init__(self, run_folder: Path, run: Run) -> None:
         self.folder = run_folder / "checkpoints"
-        origin = json.dumps([run.versions["code"], run.seed, run.settings], sort_keys=True)
+        self._owns_folder = not self.folder.exists() or bool(self._paths())
+        settings = without_operation(run.settings)
+        origin = json.dumps([run.versions["code"], run.seed, settings], sort_keys=True)
         self._origin = hashlib.sha256(origin.encode()).hexdigest()[:16]
 
     def save(self, checkpoint: Checkpoint) -> None:
@@ -62,28 +72,34 @@ class Checkpoints:
         for old in self._paths()[_KEPT:]:
             old.unlink()
 
-    def newest_first(self) -> Iterator[tuple[Path, tuple[Checkpoint, list[SavedAgent]] | str]]:
-        """Each file with what it holds, or else with the reason why it is of no use."""
+    def newest_first(self) -> Iterator[tuple[Path, Loaded | Exception | None]]:
+        """Each file with what it holds, or the error in loading that, or None if it is damaged."""
         for path in self._paths():
             yield path, self._load(path)
 
     def clear(self) -> None:
         """Remove them all: a finished run has no use for them."""
-        shutil.rmtree(self.folder, ignore_errors=True)
+        with suppress(OSError):
+            for path in self._paths():
+                path.unlink()
+            if self._owns_folder:
+                self.folder.rmdir()  # which fails if anything else is in it
 
-    def _load(self, path: Path) -> tuple[Checkpoint, list[SavedAgent]] | str:
+    def _load(self, path: Path) -> Loaded | Exception | None:
         header, _, payload = path.read_bytes().partition(b"\n")
         if header != self._header(payload):
-            return "it is damaged, or is another run's"
+            return None
         try:
             checkpoint = pickle.loads(payload)
             return checkpoint, [each for host in checkpoint.hosts for each in pickle.loads(host)]
         except Exception as error:  # a model's own objects may fail to load in any way
-            return f"the state in it cannot be loaded ({error!r})"
+            return error
 
     def _header(self, payload: bytes) -> bytes:
         checksum = hashlib.sha256(payload).hexdigest()
         return json.dumps({"format": FORMAT, "run": self._origin, "sha256": checksum}).encode()
 
     def _paths(self) -> list[Path]:
-        return sorted(self.folder.glob("*.checkpoint"), reverse=True)
+        from ....tracing.writer import CHECKPOINT_FILES
+
+        return sorted(self.folder.parent.glob(CHECKPOINT_FILES), reverse=True)

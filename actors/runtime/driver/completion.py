@@ -55,6 +55,7 @@ def storing_failure(driver: Driver) -> Iterator[None]:
             folder = driver.run.folder
             raise RunFailed(
                 f"the disk that holds {folder} is full. Make room or move the folder, and then "
-                f"go on with: comity resume {folder}"
+                f"go on with: comity resume {folder}",
+                kind="outside",
             ) from None
         raise

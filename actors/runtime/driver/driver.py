@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ....errors import BadInput, RunFailed
 from ....tracing.batch import as_data
@@ -27,13 +27,23 @@ from .population import Population
 from .recorder import Recorder
 
 if TYPE_CHECKING:
-    from ....tracing.writer import Writer
+    from ....tracing.writer import Verified, Writer
 
 #: How long the clock goes before the driver collects records and looks for Ctrl-C.
 SLICE_SECONDS = 0.2
 #: Checkpoints are at least this many seconds apart, and this many times the last one's cost.
 _LEAST_PAUSE, _PAUSE_PER_COST = 3.0, 30
 _PROGRESS = {"steps": 0, "messages": 0, "counts": {}, "protocols": {}, "wall_seconds": 0.0}
+
+
+class _WayBack(NamedTuple):
+    """Where a run can go on from. With no checkpoint, that is step 0."""
+
+    #: The newer checkpoints that are of no use, and why.
+    passed_over: dict[Path, str]
+    checkpoint: Checkpoint | None = None
+    saved: tuple[control.SavedAgent, ...] = ()
+    trace: "Verified | None" = None
 
 
 class Driver:
@@ -57,7 +67,10 @@ class Driver:
         self._fresh: Membership | None = Membership(system, participants)
         self._going_back = earlier is not None
         self._recoveries = 0
+        #: Until a resumed run has everyone in place, its folder is left as it was found.
+        self._resuming = earlier is not None
         self._stored = False
+        self._collected_steps = 0
         self._undo = ExitStack()
         self._deployer = Deployer(plan.placement, type(plan.model), len(participants), self._undo)
         try:
@@ -73,16 +86,19 @@ class Driver:
 
     def start(self) -> None:
         """Start the hosts, and put everyone on them as they were at the last checkpoint, if any."""
-        checkpoint, saved = self._go_back() if self._going_back else (None, [])
+        back = self._find_way_back() if self._going_back else None
+        checkpoint = back.checkpoint if back else None
         members = checkpoint.members if checkpoint else self._fresh or Membership(*build(self.plan))
         self._fresh = None
         self.deployment = self._deployer.open(self.rules, self.watch)
         self.population = Population(self.deployment, members)
         with rare_collections():
+            if back and checkpoint:
+                self.population.restore(checkpoint.progress["steps"], list(back.saved))
+            if back:
+                self._go_back(back)
             if checkpoint is None:
                 self.population.change(0, self._collect)
-            else:
-                self.population.restore(self.run.steps, saved)
         if self.recorder.writer is not None and (actors := self.deployment.whereabouts()):
             self.recorder.log("info", "placed", actors=actors)
             self.recorder.writer.commit()
@@ -161,7 +177,7 @@ class Driver:
         """Store what there is of a run that `error` has ended, and stop the hosts."""
         try:
             with suppress(OSError):  # the first error is the one to report
-                if not self._stored:
+                if not (self._stored or self._resuming):
                     self._store_failure(error)
         finally:
             self._release()
@@ -171,15 +187,21 @@ class Driver:
             # A host may be in mid-step, so the trace ends with the last steps collected.
             self._store("interrupted")
             return
-        failure = error if isinstance(error, RunFailed) else RunFailed(str(error) or repr(error))
-        self.run.failure = dict(vars(failure))
-        cut = None
+        failure = error
+        if not isinstance(failure, RunFailed):
+            failure = RunFailed(str(error) or repr(error), kind="outside")
+        run, cut, complete = self.run, None, False
         if failure.step is not None and failure.round is not None:
             cut = (failure.step, failure.round)
-            self.run.steps = failure.step
-            if not isinstance(error, Hung):
-                with suppress(RunFailed):
+            run.steps = failure.step
+        if isinstance(failure, Hung):  # its host is still busy
+            failure.kind = "timeout"
+        elif failure.step is not None:
+            with suppress(RunFailed):
+                if cut or self._collected_steps != run.steps:
                     self._collect()
+                complete = cut is None
+        run.failure = {**vars(failure), "trace_complete": complete}
         self._store("failed", cut)
 
     def _open(self) -> "Writer | None":
@@ -202,7 +224,6 @@ class Driver:
         if load(self.plan.folder).status == "finished":  # since its record was read
             raise BadInput(f"the run in {self.plan.folder} has just been finished by another")
         self._deployer.prepare()
-        self._note_start(writer, "resumed")
         return writer
 
     def _lock(self, folder: Path, new: bool) -> "Writer":
@@ -237,6 +258,7 @@ class Driver:
     def _collect(self) -> None:
         batches = self.population.on_all(control.collect)
         self.recorder.take(dict(zip(self.population.deployment.hosts, batches, strict=True)))
+        self._collected_steps = self.run.steps
 
     def _checkpoint(self) -> None:
         writer = self.recorder.writer
@@ -256,25 +278,44 @@ class Driver:
         self._checkpointed = perf_counter()
         self._checkpoint_cost = self._checkpointed - began
 
-    def _go_back(self) -> tuple[Checkpoint | None, list[control.SavedAgent]]:
-        writer, found, saved = self.recorder.writer, None, list[control.SavedAgent]()
-        if writer is not None and self._checkpoints:
-            for path, held in self._checkpoints.newest_first():
-                if not isinstance(held, str) and writer.rewind(held[0].mark):
-                    found, saved = held
-                    break
-                reason = held if isinstance(held, str) else "the trace before it is damaged"
+    def _find_way_back(self) -> _WayBack:
+        """Find the last checkpoint that is of use. This changes nothing."""
+        writer, passed_over = self.recorder.writer, dict[Path, str]()
+        if writer is None or not self._checkpoints:
+            return _WayBack(passed_over)
+        for path, held in self._checkpoints.newest_first():
+            if held is None:
+                passed_over[path] = "it is damaged, or is another run's"
+            elif isinstance(held, Exception):
+                passed_over[path] = problem = f"the state in it cannot be loaded ({held!r})"
+                if self._resuming:  # the cause may pass, as when a library is not on the path
+                    raise BadInput(
+                        f"cannot resume from {path}: {problem}. Nothing was changed. Mend that and "
+                        "resume again, or remove the file to go on from an earlier step"
+                    ) from held
+            elif trace := writer.verify(held[0].mark):
+                return _WayBack(passed_over, held[0], tuple(held[1]), trace)
+            else:
+                passed_over[path] = "the trace before it is damaged"
+        return _WayBack(passed_over)
+
+    def _go_back(self, back: _WayBack) -> None:
+        writer, found = self.recorder.writer, back.checkpoint
+        if writer is not None:
+            if self._resuming:
+                self._resuming = False
+                self._note_start(writer, "resumed")
+            for path, reason in back.passed_over.items():
                 self.recorder.warn("damaged", f"passing over {path}: {reason}")
                 path.unlink()
-            else:
-                writer.rewind(None)
+            writer.rewind(back.trace)
         for field, value in (found.progress if found else as_data(_PROGRESS)).items():
             setattr(self.run, field, value)
+        self._collected_steps = self.run.steps
         self.recorder.recount()
         self.recorder.log("info", "went back")
         if writer is not None:
             writer.commit()
-        return found, saved
 
     def _measure(self, results: dict[str, dict[str, Any]]) -> None:
         run, model = self.run, self.plan.model

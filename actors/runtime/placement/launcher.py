@@ -175,7 +175,8 @@ def _guard(undo: ExitStack) -> None:
         wanted = " or ".join(f"{release}x" for release in CHECKED_RELEASES)
         raise RunFailed(
             f"comity cannot keep Ray {ray.__version__} from contacting outside addresses, so will "
-            f"not start it. Install Ray {wanted}, start Ray yourself, or use the local placement"
+            f"not start it. Install Ray {wanted}, start Ray yourself, or use the local placement",
+            kind="outside",
         )
     # Read when Ray is imported, which the calling program may have done already.
     undo.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
@@ -186,10 +187,14 @@ def _guard(undo: ExitStack) -> None:
         apart = partial(services.ConsolePopen, process_group=0)
         undo.enter_context(patch.object(services, "ConsolePopen", apart))
     if services.get_node_ip_address() not in ("127.0.0.1", "::1"):
-        raise RunFailed("Ray would listen beyond loopback, so comity will not start it")
+        raise RunFailed(
+            "Ray would listen beyond loopback, so comity will not start it", kind="outside"
+        )
     ray._raylet.Config.initialize("")  # its C++ side also reads the environment only once
     if ray._raylet.get_authentication_mode() != ray._raylet.AuthenticationMode.TOKEN:
-        raise RunFailed("Ray's token authentication is off, so comity will not start it")
+        raise RunFailed(
+            "Ray's token authentication is off, so comity will not start it", kind="outside"
+        )
     tokens = ray._raylet.AuthenticationTokenLoader.instance()
     tokens.reset_cache()
     undo.callback(tokens.reset_cache)
