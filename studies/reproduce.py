@@ -52,8 +52,23 @@ def reproduce(
 ) -> Reproduction:
     """Run the study of the `mechanisms` or the `cvi` paper, and report on each of its claims.
 
-    `pretrained` also tests whether learners that start from learnt tables beat nl. The other
-    arguments are those of `study`.
+    Args:
+        paper: "mechanisms" or "cvi".
+        settings: Changes to the model's settings. The report says if it is not the full study.
+        runs: The runs for each combination, if not the study's own number.
+        seed: The study's seed.
+        pretrained: Whether also to test if learners that start from learnt tables beat nl.
+        out: The study's folder. Only the runs that it lacks are played.
+        workers: The most runs at a time. With 0 they stay in this process.
+        address: A Ray cluster to run on.
+        progress: Whether to show progress on stderr.
+
+    Returns:
+        The claims with a verdict on each, and the runs behind them.
+
+    Raises:
+        BadInput: The paper is unknown, or a setting is wrong or is one that the study varies.
+        RunFailed: Every run failed.
     """
     if paper not in PAPERS:
         raise BadInput(unknown("paper", paper, PAPERS))
@@ -65,21 +80,21 @@ def reproduce(
     folder = Path(out or _default_folder(paper, {**given, **({"seed": seed} if seed else {})}))
     means = Means(workers, address, progress)
     results = _played(file, folder, means)
-    extra = None
+    caveat, extra = departures(results.design, PAPERS[paper].runs), None
     body: Iterable[Block]
     if paper == "cvi":
         claims, body = cvi.claims(results), cvi.blocks(results)
     else:
         if pretrained:
             extra = _played(mechanisms.pretraining(file), folder / "pretrained", means)
-        claims, body = mechanisms.claims(results, extra), mechanisms.blocks(results)
-    caveat = departures(results.design, PAPERS[paper].runs)
+        claims, body = mechanisms.claims(results, extra), mechanisms.blocks(results, not caveat)
     opening = " ".join(filter(None, [caveat, tally(claims), overview(results.design)]))
     blocks = [opening, claims_table(claims), *body]
     blocks += [*failures(results), *appendix(results)]
     if extra is not None:
         blocks += [*failures(extra), *appendix(extra, "The runs from learnt tables")]
-    write_page(results.report, str(file.title), blocks)
+    title = f"{file.title}: {'a shortened or altered study' if caveat else 'the full study'}"
+    write_page(results.report, title, blocks)
     return Reproduction(claims, results, extra, caveat)
 
 

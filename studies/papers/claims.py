@@ -2,26 +2,37 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from ...running.catalog import configure
 from ..design import Design, describe, label
 from ..inference import ALPHA, Comparison
 from ..page import Marked, Table
 
-_WORDS = {True: "reproduced", False: "not reproduced", None: "not tested"}
+#: What a claim may say of one mean against another.
+Relation = Literal["above", "alike", "not above"]
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """`reproduced` is None where the runs allow no test."""
+    """Our finding on a claim.
+
+    Attributes:
+        reproduced: Whether the claim holds, or None if the runs do not decide it.
+        evidence: The figures behind that.
+        tested: False if the runs that the claim needs were not asked for.
+    """
 
     reproduced: bool | None
     evidence: str
+    tested: bool = True
 
     @property
     def verdict(self) -> str:
-        """In words."""
-        return _WORDS[self.reproduced]
+        """The finding in words."""
+        if self.reproduced is None:
+            return "inconclusive" if self.tested else "not tested"
+        return "reproduced" if self.reproduced else "not reproduced"
 
 
 @dataclass(frozen=True)
@@ -33,21 +44,56 @@ class Claim:
     findings: Mapping[str, Evidence]
 
 
-def order(comparison: Comparison, a: str, b: str) -> int | None:
-    """1 if a's mean is significantly above b's, −1 if below, 0 if neither, None with no test."""
-    for each in comparison.differences:
-        if {each.first, each.second} == {a, b} and each.p is not None:
-            higher = each.second if (each.estimate.mean or 0) > 0 else each.first
-            return 0 if each.p >= ALPHA else 1 if higher == a else -1
-    return None
+def holds(comparison: Comparison, a: str, relation: Relation, b: str, margin: float) -> bool | None:
+    """Judge a claim about two means by the interval of their difference.
 
+    Finding no significant difference shows nothing. So two means are alike only if the whole
+    interval lies within the margin, which is an equivalence test.
 
-def all_of(tests: Iterable[tuple[int | None, Sequence[int]]]) -> bool | None:
-    """Whether each order is one of those expected of it. None if any was not tested."""
-    made = list(tests)
-    if any(found is None for found, _ in made):
+    Args:
+        comparison: The tests of the groups.
+        a: The group that the claim is about.
+        relation: What the claim says of its mean.
+        b: The group that it is set against.
+        margin: The largest difference that counts as none, as a share of the smaller mean.
+
+    Returns:
+        True if the runs show the claim, False if they rule it out, and None if they do neither.
+    """
+    gap = next((d for d in comparison.differences if {d.first, d.second} == {a, b}), None)
+    if gap is None or gap.estimate.low is None or gap.estimate.high is None:
         return None
-    return all(found in expected for found, expected in made)
+    low, high = gap.estimate.low, gap.estimate.high
+    if gap.first == a:
+        low, high = -high, -low
+    slight = margin * min(abs(comparison.estimates[name].mean or 0) for name in (a, b))
+    if relation == "alike":
+        return decided(-slight < low and high < slight, low > slight or high < -slight)
+    above = decided(low > 0, high < slight)
+    return above if relation == "above" or above is None else not above
+
+
+def decided(shown: bool, ruled_out: bool) -> bool | None:
+    """True for what is shown, else False for what is ruled out, and else None."""
+    return True if shown else False if ruled_out else None
+
+
+def all_of(findings: Iterable[bool | None]) -> bool | None:
+    """Judge a claim by its parts. One that is ruled out settles it, whatever the others say."""
+    found = list(findings)
+    return decided(all(found), False in found)
+
+
+def method(margin: float) -> str:
+    """Say how claims about means are judged, with this margin."""
+    return (
+        f"Means are compared by Tukey's {1 - ALPHA:.0%} intervals, with a margin of {margin:.0%} "
+        "of the smaller mean. A claim of no difference is reproduced if the whole interval lies "
+        "within the margin (an equivalence test), and not reproduced if it lies wholly outside. "
+        "A claim of a gain is reproduced if the interval lies above zero, and otherwise not "
+        "reproduced if it rules out a gain as large as the margin. Anything else is inconclusive: "
+        "it would take more runs."
+    )
 
 
 def claims_table(claims: Sequence[Claim]) -> Table:
@@ -66,18 +112,25 @@ def tally(claims: Sequence[Claim]) -> str:
     """How many claims hold under each reading."""
     parts = []
     for reading in claims[0].findings:
-        verdicts = [claim.findings[reading].reproduced for claim in claims]
-        tested = len(verdicts) - verdicts.count(None)
+        verdicts = [claim.findings[reading].verdict for claim in claims]
         parts.append(
-            f"Under the {reading} reading, {verdicts.count(True)} of {tested} claims tested "
-            "are reproduced."
+            f"Under the {reading} reading, of {len(verdicts) - verdicts.count('not tested')} "
+            f"claims tested: {verdicts.count('reproduced')} reproduced, "
+            f"{verdicts.count('not reproduced')} not reproduced, "
+            f"{verdicts.count('inconclusive')} inconclusive."
         )
     return " ".join(parts)
 
 
 def departures(design: Design, runs: int) -> str | None:
     """A warning, if this is not the study that the claims are meant for."""
-    changed = {key: value for key, value in design.file.settings.items() if key != "reading"}
+    changed = {}
+    for cell in range(design.cells):
+        ours = design.model(cell)
+        usual = configure(design.kind, ours.model_dump(include={"reading"}))
+        for key, value in design.file.settings.items():
+            if getattr(ours, key) != getattr(usual, key):
+                changed[key] = value
     if design.file.runs < runs:
         changed["runs"] = design.file.runs
     return f"This is not the full study: it has {describe(changed)}." if changed else None

@@ -11,19 +11,23 @@ from ..design import StudyFile
 from ..inference import ALPHA, Comparison, compare_independent, estimate
 from ..page import Block, Heading, Table, number, p_value, with_margin
 from ..results import Results
-from .claims import Claim, Evidence, all_of, fitted_table, order
+from .claims import Claim, Evidence, Relation, all_of, fitted_table, holds, method
 from .cvi_cases import CASES, COLLECTIVE, HIGHEST, INDIVIDUAL, KAPPAS, LOWEST, Reading, readings_of
 from .cvi_figures import draw_learning, draw_routes, draw_share_alone
 
 STUDY = StudyFile(
     model="cvi",
-    title="“Coordination with Collective and Individual Decisions”, reproduced",
+    title="“Coordination with Collective and Individual Decisions”",
     runs=30,
     seeds="independent",
     curves=["cumulative_reward"],
     cases={name: {**settings, "report_route": True} for name, settings in CASES.items()},
     grid={"reading": ["advised", "paper"]},
 )
+
+#: The largest difference that counts as none. The least that the paper calls one is 21 steps
+#: against 17.
+MARGIN = 0.2
 
 #: A run's value, from its curve.
 Reduction = Callable[[list[float]], float | None]
@@ -42,10 +46,10 @@ def blocks(results: Results) -> Iterator[Block]:
     """The report, after the claims."""
     readings = readings_of(results)
     yield (
-        f"The paper reports single runs. Here means are compared by Tukey's HSD at p < {ALPHA}, "
-        "and “alike” means that it finds no difference. A final plan is the episode played after "
-        "learning, with no exploring; one that does not finish counts as endless. Plans are "
-        "judged by their median, and against each other by the Mann–Whitney test."
+        f"The paper reports single runs. {method(MARGIN)} A final plan is the episode played "
+        "after learning, with no exploring; one that does not finish counts as endless. Plans are "
+        "judged by a sign test of their median, and against each other by the Mann–Whitney test, "
+        f"at p < {ALPHA}. Nothing is adjusted for the number of claims."
     )
     yield Heading("What was fitted")
     yield (
@@ -91,10 +95,10 @@ def _listed(found: Comparison) -> str:
     return "; ".join(number(each.mean) for each in found.estimates.values())
 
 
-def _by(curve: str, reduce: Reduction, a: str, b: str, expected: int) -> "Judge":
+def _by(curve: str, reduce: Reduction, a: str, b: str, relation: Relation) -> "Judge":
     def judge(reading: Reading) -> Evidence:
         found = _reduced(reading, curve, reduce, a, b)
-        return Evidence(all_of([(order(found, a, b), [expected])]), _listed(found))
+        return Evidence(holds(found, a, relation, b, MARGIN), _listed(found))
 
     return judge
 
@@ -105,34 +109,42 @@ def _rewards(reading: Reading, *cases: str) -> Comparison:
 
 def _reward_rises(reading: Reading) -> Evidence:
     found = _rewards(reading, *KAPPAS)
-    never_falls = [(order(found, high, low), (0, 1)) for low, high in combinations(KAPPAS, 2)]
-    return Evidence(all_of([(order(found, HIGHEST, LOWEST), [1]), *never_falls]), _listed(found))
+    parts = [holds(found, low, "not above", high, MARGIN) for low, high in combinations(KAPPAS, 2)]
+    parts.append(holds(found, HIGHEST, "above", LOWEST, MARGIN))
+    return Evidence(all_of(parts), _listed(found))
 
 
 def _collective_is_lost(reading: Reading) -> Evidence:
     found = _rewards(reading, COLLECTIVE, HIGHEST, INDIVIDUAL)
-    below = [(order(found, COLLECTIVE, other), [-1]) for other in (HIGHEST, INDIVIDUAL)]
+    below = [holds(found, other, "above", COLLECTIVE, MARGIN) for other in (HIGHEST, INDIVIDUAL)]
     return Evidence(all_of(below), _listed(found))
 
 
 def _plans_within(spare: int, *cases: str) -> "Judge":
     def judge(reading: Reading) -> Evidence:
         plans, best = [reading.plans(case) for case in cases], reading.optimum
-        tested = best is not None and min(map(len, plans)) > 1
-        holds = all(median(each) <= best + spare for each in plans) if best and tested else None
-        return Evidence(holds, "; ".join(map(_median, plans)))
+        parts = [_median_at_most(each, best + spare) if best else None for each in plans]
+        return Evidence(all_of(parts), "; ".join(map(_median, plans)))
 
     return judge
 
 
+def _median_at_most(plans: Sequence[float], most: int) -> bool | None:
+    within = sum(plan <= most for plan in plans)
+    if not plans or stats.binomtest(within, len(plans)).pvalue >= ALPHA:
+        return None
+    return 2 * within > len(plans)
+
+
 def _individual_is_longer(reading: Reading) -> Evidence:
     alone, together = reading.plans(INDIVIDUAL), reading.plans(HIGHEST)
-    holds, evidence = None, f"{_median(alone)}; {_median(together)}"
+    found, evidence = None, f"{_median(alone)}; {_median(together)}"
     if min(len(alone), len(together)) > 1 and len({*alone, *together}) > 1:
-        p = float(stats.mannwhitneyu(alone, together).pvalue)
-        holds = p < ALPHA and median(alone) > median(together)
-        evidence += f" (p {p_value(p)})"
-    return Evidence(holds, evidence)
+        test = stats.mannwhitneyu(alone, together)
+        if test.pvalue < ALPHA:
+            found = bool(2 * test.statistic > len(alone) * len(together))
+        evidence += f" (p {p_value(float(test.pvalue))})"
+    return Evidence(found, evidence)
 
 
 def _median(plans: Sequence[float]) -> str:
@@ -145,17 +157,17 @@ _CLAIMS: tuple[tuple[str, str, Judge], ...] = (
     (
         "Episodes in the first third are longer at kappa 0 than at 1",
         "484; 200 steps",
-        _by("episode_steps", _early, LOWEST, HIGHEST, 1),
+        _by("episode_steps", _early, LOWEST, HIGHEST, "above"),
     ),
     (
         "Their length also varies more at kappa 0",
         "sd 694; 178",
-        _by("episode_steps", _early_spread, LOWEST, HIGHEST, 1),
+        _by("episode_steps", _early_spread, LOWEST, HIGHEST, "above"),
     ),
     (
         "In the last third, episodes at kappa 0 and 1 are alike",
         "a figure",
-        _by("episode_steps", _late, LOWEST, HIGHEST, 0),
+        _by("episode_steps", _late, LOWEST, HIGHEST, "alike"),
     ),
     ("Cumulative reward rises with kappa (0, 0.3, 0.7, 1)", "a figure", _reward_rises),
     (
@@ -166,7 +178,7 @@ _CLAIMS: tuple[tuple[str, str, Judge], ...] = (
     (
         "Late on, kappa 1 earns more an episode than individual taxis",
         "a figure",
-        _by("cumulative_reward.curve", _late_gain, HIGHEST, INDIVIDUAL, 1),
+        _by("cumulative_reward.curve", _late_gain, HIGHEST, INDIVIDUAL, "above"),
     ),
     ("Kappa 0 and 0.3 end with the best plan", "16; 16 steps", _plans_within(0, *KAPPAS[:2])),
     ("Kappa 0.7 and 1 end within a step of it", "17; 17 steps", _plans_within(1, *KAPPAS[2:])),

@@ -7,7 +7,7 @@ from ..design import StudyFile
 from ..inference import ALPHA, Comparison, Estimate, compare_independent, estimate
 from ..page import Block, Heading, Marked, Table, interval, number, p_value
 from ..results import Results
-from .claims import Claim, Evidence, all_of, fitted_table, order
+from .claims import Claim, Evidence, Relation, all_of, fitted_table, holds, method
 from .mechanisms_figures import draw_rewards, draw_roles
 from .mechanisms_published import (
     METRICS,
@@ -20,30 +20,32 @@ from .mechanisms_published import (
 
 STUDY = StudyFile(
     model="mechanisms",
-    title="“Learning to coordinate better”, reproduced",
+    title="“Learning to coordinate better”",
     runs=10,
     seeds="independent",
     grid={"scenario": [1, 2], "strategy": list(STRATEGIES)},
 )
 LEARNERS = ("rl1", "rl2")
 
-_ABOVE, _LEVEL, _NOT_ABOVE = (1,), (0,), (0, -1)
+#: The largest difference that counts as none. The least that the paper calls one is 3.1%.
+MARGIN = 0.03
+
 _BOTH_TO_NL = (("rl1", "nl"), ("rl2", "nl"))
 _NL_TO_BOTH = (("nl", "rl1"), ("nl", "rl2"))
 
-#: Each claim, with its scenario and metric, some pairs, and how Tukey's HSD must order them.
-_CLAIMS = (
-    ("neither learner earns more than nl", 1, "au", _BOTH_TO_NL, _NOT_ABOVE),
-    ("nl earns more than rl1", 1, "au", (("nl", "rl1"),), _ABOVE),
-    ("rl2 earns as much as nl", 1, "au", (("rl2", "nl"),), _LEVEL),
-    ("rl2 earns more than rl1", 1, "au", (("rl2", "rl1"),), _ABOVE),
-    ("rl2 finishes the most joint tasks", 1, "tct", (("rl2", "nl"), ("rl2", "rl1")), _ABOVE),
-    ("nl earns the most from its own tasks", 1, "ais", _NL_TO_BOTH, _ABOVE),
-    ("both learners earn more than nl", 2, "au", _BOTH_TO_NL, _ABOVE),
-    ("rl2 earns more than rl1", 2, "au", (("rl2", "rl1"),), _ABOVE),
-    ("nl finishes the most joint tasks", 2, "tct", _NL_TO_BOTH, _ABOVE),
-    ("the learners finish equally many", 2, "tct", (("rl1", "rl2"),), _LEVEL),
-    ("both learners earn more than nl from their own tasks", 2, "ais", _BOTH_TO_NL, _ABOVE),
+#: Each claim, with its scenario and metric, some pairs, and how each pair's means must stand.
+_CLAIMS: tuple[tuple[str, int, str, tuple[tuple[str, str], ...], Relation], ...] = (
+    ("neither learner earns more than nl", 1, "au", _BOTH_TO_NL, "not above"),
+    ("nl earns more than rl1", 1, "au", (("nl", "rl1"),), "above"),
+    ("rl2 earns as much as nl", 1, "au", (("rl2", "nl"),), "alike"),
+    ("rl2 earns more than rl1", 1, "au", (("rl2", "rl1"),), "above"),
+    ("rl2 finishes the most joint tasks", 1, "tct", (("rl2", "nl"), ("rl2", "rl1")), "above"),
+    ("nl earns the most from its own tasks", 1, "ais", _NL_TO_BOTH, "above"),
+    ("both learners earn more than nl", 2, "au", _BOTH_TO_NL, "above"),
+    ("rl2 earns more than rl1", 2, "au", (("rl2", "rl1"),), "above"),
+    ("nl finishes the most joint tasks", 2, "tct", _NL_TO_BOTH, "above"),
+    ("the learners finish equally many", 2, "tct", (("rl1", "rl2"),), "alike"),
+    ("both learners earn more than nl from their own tasks", 2, "ais", _BOTH_TO_NL, "above"),
 )
 
 
@@ -59,42 +61,42 @@ def claims(results: Results, pretrained: Results | None = None) -> list[Claim]:
     for text, scenario, metric, pairs, expected in _CLAIMS:
         ours = _compare(results, scenario, metric)
         named = [s for s in STRATEGIES if any(s in pair for pair in pairs)]
-        holds = all_of((order(ours, *pair), expected) for pair in pairs)
+        verdict = all_of(holds(ours, a, expected, b, MARGIN) for a, b in pairs)
         found.append(
             Claim(
                 f"Scenario {scenario}: {text}",
                 ", ".join(f"{s}\xa0{number(published_mean(scenario, metric, s))}" for s in named),
-                {reading: Evidence(holds, _means(ours, named))},
+                {reading: Evidence(verdict, _means(ours, named))},
             )
         )
     text = "Scenario 1: learners that start from learnt tables earn more than nl"
     return [*found, Claim(text, "no figures", {reading: _from_learnt(results, pretrained)})]
 
 
-def blocks(results: Results) -> Iterator[Block]:
-    """The report, after the claims."""
-    yield (
-        f"Each claim is judged by Tukey's HSD over the three strategies at p < {ALPHA}, as in the "
-        f"paper. {agreement(results)}"
-    )
+def blocks(results: Results, full: bool) -> Iterator[Block]:
+    """The report, after the claims. Only the `full` study is set beside the paper's totals."""
+    yield f"{method(MARGIN)} {agreement(results)}"
     yield Heading("What was fitted")
     yield (
         "The paper leaves much open, and its text as printed does not give its tables. The "
         "calibrated reading was fitted to the published tables, so its agreement with them is no "
         "independent check. Under both readings waiting_rate, bid_noise and min_tries, which the "
         "paper omits, were fitted too, as were the reinforcement for declining and the way that "
-        "agents move."
+        "agents move. The text allows two readings of how rl2 revises its state once it has "
+        "taken a mechanism, and the default revision was chosen because it fits."
     )
-    fitted = ("waiting_rate", "bid_noise", "min_tries")
+    fitted = ("waiting_rate", "bid_noise", "min_tries", "revision")
     yield fitted_table(results.design, [_reading(results)], fitted)
     yield Heading("Means")
     yield (
         "Each is for one agent. au is all its reward: ais from its own tasks, aic in charge of "
         "joint tasks, and aicoop as a helper. tct is the joint tasks finished."
     )
-    yield from draw_rewards(results)
-    yield from draw_roles(results)
-    yield _means_table(results)
+    if not full:
+        yield "The paper's totals are of its full study, so the figures leave them out."
+    yield from draw_rewards(results, full)
+    yield from draw_roles(results, full)
+    yield _means_table(results, full)
     for scenario in (1, 2):
         yield Heading(f"Scenario {scenario}: the paper's tables")
         for place, table in TABLES.items():
@@ -119,12 +121,15 @@ def agreement(results: Results) -> str:
         if isinstance(table, PostAnalysis)
         for same in _pairs_agree(_compare(results, table.scenario, table.metric), table)
     ]
-    if None in tests:
-        return "Some of the paper's tests cannot be made on these runs."
     return (
-        f"Of its {len(tests)} hypotheses, {tests.count(True)} have the same outcome and winner "
-        f"here. Of its {len(pairs)} verdicts on pairs of strategies, {pairs.count(True)} agree."
+        f"Of the paper's {len(tests)} hypotheses, {_counted(tests)}. "
+        f"Of its {len(pairs)} verdicts on pairs of strategies, {_counted(pairs)}."
     )
+
+
+def _counted(same: Sequence[bool | None]) -> str:
+    agree, differ, undecided = map(same.count, (True, False, None))
+    return f"{agree} agree, {differ} differ and {undecided} are inconclusive"
 
 
 def _reading(results: Results) -> str:
@@ -147,20 +152,21 @@ def _means(comparison: Comparison, names: Sequence[str]) -> str:
 
 def _from_learnt(results: Results, pretrained: Results | None) -> Evidence:
     if pretrained is None:
-        return Evidence(None, "run with --pretrained")
+        return Evidence(None, "run with --pretrained", tested=False)
     samples = {s: _sample(results if s == "nl" else pretrained, 1, "au", s) for s in STRATEGIES}
     ours = compare_independent(samples)
-    holds = all_of((order(ours, *pair), _ABOVE) for pair in _BOTH_TO_NL)
-    return Evidence(holds, _means(ours, STRATEGIES))
+    verdict = all_of(holds(ours, a, "above", b, MARGIN) for a, b in _BOTH_TO_NL)
+    return Evidence(verdict, _means(ours, STRATEGIES))
 
 
-def _means_table(results: Results) -> Table:
+def _means_table(results: Results, full: bool) -> Table:
     rows = []
     for scenario, metric, strategy in product((1, 2), METRICS, STRATEGIES):
         theirs = published_mean(scenario, metric, strategy)
         ours = estimate(_sample(results, scenario, metric, strategy))
         where = (str(scenario), metric, strategy)
-        rows.append((*where, f"{theirs:,.2f}", _exact(ours), interval(ours), _gap(ours, theirs)))
+        gap = _gap(ours, theirs) if full else "–"
+        rows.append((*where, f"{theirs:,.2f}", _exact(ours), interval(ours), gap))
     header = ("scenario", "metric", "strategy", "published", "ours", "interval", "gap")
     return Table("Every mean", header, rows, range(3, 7), folded=True)
 
@@ -174,7 +180,7 @@ def _gap(ours: Estimate, theirs: float) -> str:
 
 
 def _marked(same: bool | None) -> Marked:
-    return Marked({True: "same", False: "differs", None: "not tested"}[same], same)
+    return Marked({True: "same", False: "differs", None: "inconclusive"}[same], same)
 
 
 def _hypotheses(results: Results, place: int, table: Hypotheses) -> Table:
@@ -187,23 +193,23 @@ def _hypotheses(results: Results, place: int, table: Hypotheses) -> Table:
         if found.anova is not None and found.note is None:
             rejected = found.anova.p < ALPHA
             winners = sorted(found.winners) if rejected else []
-            ours = (p_value(found.anova.p), *_outcome(rejected, winners))
-            same = rejected == bool(theirs) and winners == theirs
-        said = (p_value(row.p), *_outcome(bool(theirs), theirs))
+            outcome = "rejected" if rejected else "not rejected"
+            ours = (p_value(found.anova.p), outcome, ", ".join(winners) or "none")
+            best = theirs or among
+            alike = [holds(found, a, "alike", b, MARGIN) for a, b in combinations(best, 2)]
+            beaten = product(best, [name for name in among if name not in best])
+            same = all_of([*alike, *(holds(found, a, "above", b, MARGIN) for a, b in beaten)])
+        said = (p_value(row.p), "rejected" if theirs else "accepted", ", ".join(theirs) or "none")
         rows.append((f"{row.name}: {row.metric}, {' = '.join(among)}", *said, *ours, _marked(same)))
     header = ("hypothesis", "published p", "outcome", "winner", "our p", "outcome", "winner", "")
     return Table(f"Table {place}: hypotheses", header, rows, (1, 4))
 
 
-def _outcome(rejected: bool, winners: Sequence[str]) -> tuple[str, str]:
-    return "rejected" if rejected else "accepted", ", ".join(winners) or "none"
-
-
 def _pairs_agree(ours: Comparison, table: PostAnalysis) -> list[bool | None]:
     rank = {name: place for place, group in enumerate(table.groups) for name in group.split()}
     return [
-        all_of([(order(ours, a, b), [(rank[a] > rank[b]) - (rank[a] < rank[b])])])
-        for a, b in combinations(STRATEGIES, 2)
+        holds(ours, high, "alike" if rank[high] == rank[low] else "above", low, MARGIN)
+        for low, high in combinations(rank, 2)
     ]
 
 
@@ -228,8 +234,9 @@ def _post_analysis(results: Results, place: int, table: PostAnalysis) -> Table:
         for name in members
     ]
     agree = _pairs_agree(ours, table)
-    same = None if None in agree else all(agree)
-    words = "not tested" if same is None else f"{agree.count(True)} of {len(agree)} pairs agree"
-    rows.append(("", "", "", "", Marked(words, same)))
+    words = f"{agree.count(True)} of {len(agree)} pairs agree"
+    if None in agree:
+        words += f", {agree.count(None)} inconclusive"
+    rows.append(("", "", "", "", Marked(words, all_of(agree))))
     header = ("strategy", "published mean", "group", "our mean", "group")
     return Table(f"Table {place}: homogeneous groups of {table.metric}", header, rows, (1, 3))

@@ -7,7 +7,9 @@ from shortcuts import ROOT, command
 
 import comity
 from comity.studies.design import Design
+from comity.studies.inference import compare_independent
 from comity.studies.papers import cvi, mechanisms
+from comity.studies.papers.claims import departures, holds
 from comity.studies.papers.mechanisms_published import METRICS, TABLES, PostAnalysis, published_mean
 from comity.studies.results import Results
 from comity.studies.trial import Outcome
@@ -26,7 +28,7 @@ def made_up(study, metrics):
 def grouped_as_published(sign):
     def metrics(noise, scenario, strategy):
         return {
-            table.metric: sign * 100 * place + noise
+            table.metric: 1000 + sign * 100 * place + noise
             for table in TABLES.values()
             if isinstance(table, PostAnalysis) and table.scenario == scenario
             for place, group in enumerate(table.groups)
@@ -40,11 +42,41 @@ def verdicts(claims, reading):
     return [claim.findings[reading].reproduced for claim in claims]
 
 
+@pytest.mark.parametrize(
+    ("a", "b", "alike", "above"),
+    [
+        ([135, 480, 990], [99, 128, 160], None, None),  # far apart, but too few runs to say
+        ([100, 101, 102], [100, 101, 102.5], True, False),
+        ([200, 201, 202], [100, 101, 102], False, True),
+        ([100, 101, 102], [200, 201, 202], False, False),
+        ([104, 105, 106], [100, 101, 102], True, True),  # a gain, but within the margin
+        ([100], [100], None, None),
+    ],
+)
+def test_a_claim_is_decided_only_where_the_interval_decides_it(a, b, alike, above):
+    for samples in ({"a": a, "b": b}, {"b": b, "a": a}):
+        found = compare_independent(samples)
+        assert holds(found, "a", "alike", "b", 0.2) is alike
+        assert holds(found, "a", "above", "b", 0.2) is above
+
+
+def test_noisy_runs_agree_with_none_of_the_papers_verdicts_of_no_difference():
+    results = made_up(mechanisms.STUDY, lambda noise, **_: dict.fromkeys(METRICS, 9 + 5 * noise))
+    assert verdicts(mechanisms.claims(results), "calibrated") == [None] * 12
+    assert mechanisms.agreement(results).count(" 0 agree, 0 differ") == 2
+
+
+@pytest.mark.parametrize(("steps", "full"), [(500_000, True), (600, False)])
+def test_only_a_setting_that_differs_makes_a_study_less_than_the_full_one(steps, full):
+    design = Design(mechanisms.STUDY.model_copy(update={"settings": {"steps": steps}}))
+    assert (departures(design, 10) is None) == full
+
+
 def test_data_grouped_as_in_the_paper_reproduces_every_claim_and_table():
     results = grouped_as_published(1)
     assert verdicts(mechanisms.claims(results), "calibrated") == [True] * 11 + [None]
     said = mechanisms.agreement(results)
-    assert "22 hypotheses, 22 have" in said and "30 verdicts on pairs of strategies, 30" in said
+    assert "22 hypotheses, 22 agree" in said and "30 verdicts on pairs of strategies, 30" in said
 
 
 def test_data_in_the_opposite_order_reproduces_only_the_claims_of_no_difference():
@@ -84,6 +116,7 @@ def test_the_cvi_claims_hold_on_data_like_the_papers_and_fail_on_its_opposite():
     assert verdicts(claims, "paper") == [False] * 9
 
 
+@pytest.mark.slow
 def test_the_mechanisms_report_has_every_table_and_says_that_it_was_cut_short():
     words = ("--runs", 2, "--set", "steps=600", "--set", "reading=printed", "--pretrained")
     done = command("reproduce", "mechanisms", *words, "--workers", 0, "--out", "out")
@@ -93,12 +126,16 @@ def test_the_mechanisms_report_has_every_table_and_says_that_it_was_cut_short():
     page = Path("out/report.html").read_text("utf-8")
     assert all(f"Table {place}:" in page for place in range(1, 18))
     assert "not the full study" in page and "88,018.64" in page and "What was fitted" in page
+    assert "reproduced" not in page[: page.index("</h1>")]
+    for figure in ("rewards", "roles"):
+        assert "published" not in Path(f"out/figures/mechanisms-{figure}.svg").read_text("utf-8")
 
 
-def test_one_run_of_cvi_gives_a_report_with_nothing_tested():
+@pytest.mark.slow
+def test_one_run_of_cvi_gives_a_report_with_nothing_decided():
     settings = {"episodes": 2, "episode_cap": 30, "greedy_cap": 10, "reading": "paper"}
     done = comity.reproduce("cvi", settings, runs=1, workers=0)
-    assert verdicts(done.claims, "paper") == [None] * 9
+    assert {claim.findings["paper"].verdict for claim in done.claims} == {"inconclusive"}
     assert (done.report.parent / "figures/cvi-routes-paper.png").exists()
 
 
