@@ -3,32 +3,45 @@
 from bisect import bisect_right
 from collections.abc import Collection, Hashable, Sequence
 from math import isnan
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
 from . import bidding
+from .chooser import MechanismChooser
 from .distances import Cell
 
 #: The action that leaves a task alone. Action n takes the nth mechanism.
 DECLINE = 0
 
+Revision = Literal["update", "maximum", "none"]
+
 
 class Mechanism(NamedTuple):
-    """A way to coordinate."""
+    """A way to coordinate: the steps that it takes to set up, and its chance of success."""
 
     set_up: int
     success: float
 
 
 class Opportunity(Struct, frozen=True):
-    """What an agent knows on finding a cooperative task."""
+    """What an agent knows on finding a cooperative task.
+
+    Attributes:
+        step: The step of the find.
+        cell: Where the task is.
+        reward: R, which the task pays.
+        helpers: m, the agents that it needs besides the one in charge.
+        rate: r, the agent's reward per step so far.
+        own_rate: S/D, what specific tasks alone would bring per step.
+        ave_dist: The mean distance from the task to all cells.
+        ave_dev: The mean extra steps of going by way of the task.
+    """
 
     step: int
     cell: Cell
     reward: float
     helpers: int
-    #: r, and S/D: the reward per step so far, and what specific tasks alone would bring.
     rate: float
     own_rate: float
     ave_dist: float
@@ -47,30 +60,36 @@ def ave_surplus(found: Opportunity, mechanism: Mechanism, multiplier: int) -> fl
     return success * found.reward - cost - ave_bid(multiplier, found.rate, found.ave_dev, success)
 
 
-def updated_value(
-    value: float, reinforcement: float, best: float, discount: float, tries: float
-) -> float:
-    """Equation 5, with a step size of 1/tries."""
-    return value + (reinforcement + discount * best - value) / tries
-
-
-def exploration_value(value: float, tries: float, min_tries: int, reward: float) -> float:
-    """Equation 6: an action that is little tried looks as good as the whole reward."""
-    return reward if tries < min_tries else value
-
-
 class Strategy:
     """An agent's decisions. Only `scores` must be written; the rest default to the paper's."""
 
     def scores(self, found: Opportunity) -> list[float]:
-        """A score for declining, then one for each mechanism. The first of the best is taken."""
+        """Score the actions. It runs when the agent finds a cooperative task.
+
+        Args:
+            found: What the agent knows of the task.
+
+        Returns:
+            A score for declining, then one for each mechanism. The first of the best is taken.
+        """
         raise NotImplementedError(f"{type(self).__name__} has no scores() method")
 
     def learn(self, found: Opportunity, action: int, reinforcement: float) -> None:
-        """Take the outcome of an action, once it is known."""
+        """Take an action's outcome. It runs when the task is declined, abandoned or settled.
+
+        Args:
+            found: What the agent knew when it chose.
+            action: 0 if it declined, or else the mechanism's number.
+            reinforcement: x of equation 5: the reward kept, less the worth of the time spent.
+        """
 
     def see_bids(self, found: Opportunity, quotes: Collection[bidding.Quote]) -> None:
-        """Take the bids that one of its calls has brought."""
+        """Take note of the bids. It runs when one of the agent's negotiations closes.
+
+        Args:
+            found: What the agent knows of the task.
+            quotes: Each bidder's name, price and distance.
+        """
 
     def team(
         self,
@@ -80,20 +99,47 @@ class Strategy:
         rate: float,
         waiting_rate: float,
     ) -> bidding.Team | None:
-        """The best team among these bids. It is hired if its surplus is positive."""
+        """Pick a team, by default by equation 4. It runs again if a helper is not to be had.
+
+        Args:
+            found: What the agent knows of the task.
+            mechanism: The one that it took.
+            quotes: Each bidder's name, price and distance.
+            rate: r, at the call.
+            waiting_rate: q, a helper's pay for a step of waiting.
+
+        Returns:
+            The best team, which is hired if its surplus is positive; or None.
+        """
         set_up, success = mechanism
         payoff = success * found.reward
         return bidding.best_team(quotes, found.helpers, payoff, rate, set_up, waiting_rate)
 
     def bid(self, rate: float, own_rate: float, deviation: int, success: float) -> float:
-        """The price to ask for a deviation, before any noise."""
+        """Price a deviation, by default by equation 3. It runs when a free agent hears a call.
+
+        Args:
+            rate: r, the agent's reward per step so far.
+            own_rate: S/D, what specific tasks alone would bring per step.
+            deviation: The extra steps of going to its own task by way of this one.
+            success: The mechanism's chance of success.
+
+        Returns:
+            The price to ask, before any noise.
+        """
         return bidding.bid(rate, deviation, success)
 
     def be_paid(self, success: float, asked: float, received: float) -> None:
-        """Take what a winning bid brought in the end, without the pay for waiting."""
+        """Take note of a payment. It runs when a helper is told its pay.
+
+        Args:
+            success: The mechanism's chance of success.
+            asked: What `bid` gave.
+            received: What the bid brought in the end, without the pay for waiting.
+        """
 
     def tables(self) -> dict[str, dict[Any, dict[Any, float]]]:
-        """The live learnt tables, by name."""
+        """Give the live learnt tables by name, for a run to save and `start_from` to fill."""
         return {}
 
 
@@ -148,43 +194,42 @@ class NoLearning(Strategy):
 
 
 class QLearning(Strategy):
-    """rl1, whose state is the cell; with `edges`, rl2, which adds the bin of the expected bids."""
+    """rl1, whose state is the cell; with `edges`, rl2, which adds the bin of the expected bids.
+
+    Once rl2 has taken a mechanism, it revises its state with that one's chance of success
+    (section 4). `revision` says whether the revised state gets the whole update, enters only
+    equation 5's maximum, or is not used.
+    """
 
     def __init__(
-        self, mechanisms: int, min_tries: int, discount: float, edges: Sequence[float] | None = None
+        self,
+        mechanisms: Sequence[Mechanism],
+        min_tries: int,
+        discount: float,
+        edges: Sequence[float] | None = None,
+        revision: Revision = "none",
     ) -> None:
-        self.actions = range(1 + mechanisms)
-        self.min_tries = min_tries
-        self.discount = discount
+        self.mechanisms = mechanisms
+        self.chooser = MechanismChooser(range(1 + len(mechanisms)), min_tries, discount)
         self.edges = edges
-        self.values: dict[Hashable, dict[int, float]] = {}
-        self.tries: dict[Hashable, dict[int, float]] = {}
+        self.revision = revision
 
-    def state(self, found: Opportunity) -> Hashable:
-        """The row of the table that a situation falls in."""
+    def state(self, found: Opportunity, success: float = 1.0) -> Hashable:
+        """The row of the table that a situation falls in, given a chance of success."""
         if self.edges is None:
             return found.cell
-        expected_bids = ave_bid(found.helpers, found.rate, found.ave_dev, 1.0)
+        expected_bids = ave_bid(found.helpers, found.rate, found.ave_dev, success)
         return (*found.cell, bisect_right(self.edges, expected_bids))
 
     def scores(self, found: Opportunity) -> list[float]:
-        state = self.state(found)
-        if state not in self.values:
-            self.values[state] = dict.fromkeys(self.actions, 0.0)
-            self.tries[state] = dict.fromkeys(self.actions, 0.0)
-        tries, least, reward = self.tries[state], self.min_tries, found.reward
-        return [
-            exploration_value(value, tries[action], least, reward)
-            for action, value in self.values[state].items()
-        ]
+        return list(self.chooser.scores(self.state(found), found.reward).values())
 
     def learn(self, found: Opportunity, action: int, reinforcement: float) -> None:
-        state = self.state(found)
-        values, tries = self.values[state], self.tries[state]
-        tries[action] += 1
-        values[action] = updated_value(
-            values[action], reinforcement, max(values.values()), self.discount, tries[action]
-        )
+        state = revised = self.state(found)
+        if action != DECLINE and self.revision != "none":
+            revised = self.state(found, self.mechanisms[action - 1].success)
+        updated = revised if self.revision == "update" else state
+        self.chooser.learn(updated, action, reinforcement, then=revised)
 
     def tables(self) -> dict[str, dict[Any, dict[Any, float]]]:
-        return {"q": self.values, "tries": self.tries}
+        return self.chooser.tables()

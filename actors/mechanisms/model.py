@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
+from numbers import Integral
 from statistics import fmean
 from typing import Annotated, Any, Literal, Self
 
@@ -11,8 +12,9 @@ from ... import Model, System
 from ...environment.tasks.world import TaskWorld, Terms
 from ...errors import unknown
 from ...learning.adaptive import Adaptive
-from ...learning.mechanism_choice import Fixed, Mechanism, NoLearning, QLearning, Strategy
+from ...learning.mechanism_choice import Fixed, Mechanism, NoLearning, QLearning, Revision, Strategy
 from ...learning.readings import by_reading
+from .negotiation import SEALED, Negotiation
 from .worker import Knowledge, Worker
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
@@ -62,6 +64,8 @@ class Mechanisms(Model):
         tuple[Annotated[int, Field(ge=0, le=10**9)], Annotated[float, Field(ge=1e-6, le=1)]], ...
     ] = Field(((1, 0.6), (15, 0.7), (30, 0.8), (45, 0.9), (60, 1.0)), min_length=1)
     """Each as [set-up steps, chance of success]."""
+    negotiation: str | tuple[str, ...] = SEALED
+    """How prices are settled: one name for all mechanisms, or a list of one each."""
     helpers: Helpers = by_reading({"calibrated": 3, "printed": (1, 3)})
     """m, besides the agent in charge: a number, or [least, most] to draw from for each task."""
     expected_bids: Literal["one", "each"] = by_reading({"calibrated": "one", "printed": "each"})
@@ -84,6 +88,8 @@ class Mechanisms(Model):
     """The weight of the state's best value in equation 5."""
     bid_bins: tuple[float, ...] = (1.84, 2.64)
     """The edges by which rl2 bins the expected bids."""
+    revision: Revision = "update"
+    """Where rl2's state, revised by the chosen mechanism's chance of success, counts. Fitted."""
     patience: int | None = Field(None, ge=0, le=1_000_000)
     """The steps that a caller waits for answers. Unless set, the network's longest round trip."""
     changes: tuple[Change, ...] = ()
@@ -125,6 +131,7 @@ class Mechanisms(Model):
         if len({change.step for change in self.changes}) < len(self.changes):
             raise ValueError("changes: two have the same step; put them in one table")
         self._check_strategies()
+        self._check_negotiations()
         return self
 
     def build(self) -> System:
@@ -132,11 +139,17 @@ class Mechanisms(Model):
         noise = self.bid_noise if self.scenario == 2 else None
         joins, leaves = self._comings_and_goings()
         patience, memory = self._waits(len(joins))
-        knowledge = Knowledge(self.grid, mechanisms, self.waiting_rate, noise, patience, memory)
+        ways = self._negotiations()
+        own = {name: way for name, way in self.own_negotiations().items() if name in ways}
+        knowledge = Knowledge(
+            self.grid, mechanisms, self.waiting_rate, noise, patience, memory, ways
+        )
         named = self._named_strategies()
         workers = {
             name: Worker(
-                Fixed(choice) if isinstance(choice, int) else deepcopy(named[choice]), knowledge
+                Fixed(choice) if isinstance(choice, int) else deepcopy(named[choice]),
+                knowledge,
+                deepcopy(own),
             )
             for name, choice in zip(joins, self._strategies(len(joins)), strict=True)
         }
@@ -147,7 +160,7 @@ class Mechanisms(Model):
             outcome_drawn=self.payoff == "drawn",
             always_pay=self.helpers_paid == "always",
             sample=max(1, self.steps // 100),
-            patience=patience,
+            patience=patience * max((way.rounds for way in own.values()), default=1),
         )
         return System(workers, world, self.steps, joins, leaves)
 
@@ -167,19 +180,55 @@ class Mechanisms(Model):
         return {"tasks": round(metrics["tct"] * agents), "reward": metrics["au"] * agents}
 
     def own_strategies(self, mechanisms: tuple[Mechanism, ...]) -> Mapping[str, Strategy]:
-        """Override this to add strategies, by name. Each agent gets a copy of its own."""
+        """Override this to add strategies. It runs when settings are checked, and at the build.
+
+        Args:
+            mechanisms: The model's mechanisms.
+
+        Returns:
+            Strategies by the names that the setting `strategy` takes. Each agent gets a copy.
+        """
         return {}
+
+    def own_negotiations(self) -> Mapping[str, Negotiation]:
+        """Override this to add negotiations. It runs when settings are checked, and at the build.
+
+        Returns:
+            Negotiations by the names that the setting `negotiation` takes. Each agent gets a copy.
+        """
+        return {}
+
+    def _negotiations(self) -> tuple[str, ...]:
+        given = self.negotiation
+        return given if isinstance(given, tuple) else (given,) * len(self.mechanisms)
+
+    def _check_negotiations(self) -> None:
+        names, own = self._negotiations(), self.own_negotiations()
+        if len(names) != len(self.mechanisms):
+            raise ValueError(
+                f"negotiation: the list has {len(names)} for {len(self.mechanisms)} mechanisms"
+            )
+        for name, way in own.items():
+            if name == SEALED:
+                raise ValueError(f"own_negotiations: {name} is the paper's; take another name")
+            if not isinstance(way, Negotiation):
+                raise ValueError(f"own_negotiations: {name} is {way!r}, not a Negotiation instance")
+            if not (isinstance(way.rounds, Integral) and way.rounds >= 1):
+                raise ValueError(f"own_negotiations: {name} needs a whole number of rounds from 1")
+        for name in names:
+            if name != SEALED and name not in own:
+                raise ValueError(unknown("negotiation", name, [SEALED, *own]))
 
     def _mechanisms(self) -> tuple[Mechanism, ...]:
         return tuple(Mechanism(*pair) for pair in self.mechanisms)
 
     def _named_strategies(self) -> dict[str, Strategy]:
         mechanisms = self._mechanisms()
-        learning = (len(mechanisms), self.min_tries, self.discount)
+        learning = (mechanisms, self.min_tries, self.discount)
         return {
             "nl": NoLearning(mechanisms, times_helpers=self.expected_bids == "each"),
             "rl1": QLearning(*learning),
-            "rl2": QLearning(*learning, edges=self.bid_bins),
+            "rl2": QLearning(*learning, edges=self.bid_bins, revision=self.revision),
             "adaptive": Adaptive(mechanisms),
             **self.own_strategies(mechanisms),
         }

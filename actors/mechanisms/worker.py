@@ -4,7 +4,7 @@ Any message may be lost, late or repeated. So a caller waits only as long as its
 world has the last word on who is free: it tells only free agents of a find or of another's call.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
@@ -33,7 +33,18 @@ from ...learning.mechanism_choice import (
     check_team,
     checked_scores,
 )
-from .negotiation import HIRING, Award, Bid, Call, Pay
+from .negotiation import (
+    HIRING,
+    SEALED,
+    Award,
+    Bid,
+    Call,
+    Negotiation,
+    Pay,
+    Round,
+    closing_quotes,
+    next_terms,
+)
 
 _DECLINE, _ABANDON, _RESUME, _ARRIVED = Decline(), Abandon(), Resume(), Arrived()
 # Contents cannot change, so those that recur are made once.
@@ -53,6 +64,8 @@ class Knowledge:
     patience: int = 0
     #: The steps after which a bidder may forget a conversation. None where no mail is lost.
     memory: int | None = None
+    #: The name of each mechanism's negotiation, if any is not by sealed bids.
+    negotiations: tuple[str, ...] = ()
 
 
 @dataclass
@@ -65,6 +78,8 @@ class Charge:
     #: The reward rate at the call.
     rate: float
     talk: Conversation = field(init=False)
+    #: The bids of each round, in a negotiation of the user's own.
+    rounds: list[list[bidding.Quote]] = field(default_factory=list)
     quotes: dict[str, bidding.Quote] = field(default_factory=dict)
     pay: dict[str, float] = field(default_factory=dict)
     due: int = 0
@@ -76,7 +91,10 @@ class Charge:
 class Worker(Agent):
     """Pursues its own tasks, takes charge of those it finds, and bids for others'."""
 
-    def __init__(self, strategy: Strategy, knowledge: Knowledge) -> None:
+    def __init__(
+        self, strategy: Strategy, knowledge: Knowledge, negotiations: Mapping[str, Negotiation]
+    ) -> None:
+        self.negotiations = negotiations
         self.strategy = strategy
         self.knowledge = knowledge
         self.mean_distance = distances.mean_distance(knowledge.size)
@@ -157,16 +175,40 @@ class Worker(Agent):
     def call_for_bids(self, charge: Charge) -> None:
         if self.sight and self.sight.step == self.now:
             charge.rate = self.rate(self.sight)
-        call = _call(at=charge.found.cell, success=charge.mechanism.success)
-        within, then = self.knowledge.patience, partial(self.weigh_bids, charge)
+        if self.negotiations and (name := self.knowledge.negotiations[charge.action - 1]) != SEALED:
+            self.negotiate(charge, name)
+        else:
+            call = _call(at=charge.found.cell, success=charge.mechanism.success)
+            self.call(charge, call, partial(self.weigh_bids, charge))
+
+    def call(self, charge: Charge, call: Call, then: Callable[[Answers[Bid]], None]) -> None:
+        within = self.knowledge.patience
         charge.talk = self.open(
             HIRING, self.find(Worker), "propose", call, within=within, then=then
         )
 
+    def negotiate(self, charge: Charge, name: str, bids: Answers[Bid] | None = None) -> None:
+        """Call the next round of a negotiation of the user's own, or close it."""
+        negotiation, found, rounds = self.negotiations[name], charge.found, charge.rounds
+        quotes = _quotes(bids or ())
+        if bids is not None:
+            rounds.append(list(quotes.values()))
+        terms = next_terms(negotiation, found, rounds)
+        charge.quotes = {} if terms is not None else closing_quotes(negotiation, found, quotes)
+        if losers := [bidder for bidder in quotes if bidder not in charge.quotes]:
+            charge.talk.send(losers, "reject-proposal")
+        if terms is None:
+            self.hire(charge)
+        else:
+            success = charge.mechanism.success
+            call = Round(at=found.cell, success=success, negotiation=name, terms=terms)
+            self.call(charge, call, partial(self.negotiate, charge, name))
+
     def weigh_bids(self, charge: Charge, bids: Answers[Bid]) -> None:
-        charge.quotes = {
-            bid.sender: (bid.sender, bid.content.price, bid.content.distance) for bid in bids
-        }
+        charge.quotes = _quotes(bids)
+        self.hire(charge)
+
+    def hire(self, charge: Charge) -> None:
         self.strategy.see_bids(charge.found, charge.quotes.values())
         self.award(charge, [])
 
@@ -264,10 +306,16 @@ class Worker(Agent):
         price = asked = self.strategy.bid(rate, own_rate, deviation, success)
         if self.knowledge.bid_noise:
             price *= self.rng.uniform(*self.knowledge.bid_noise)
+        offered: float | None = price
+        if type(heard := call.content) is Round:
+            offered = self.negotiations[heard.negotiation].bid(dict(heard.terms), price)
         if self.tracing:
-            self.decided("bid", price=price, asked=asked, deviation=deviation, rate=rate)
-        self.offer = (call.conversation, success, asked, price)
-        bid = Bid(price=price, distance=distances.distance(state.at, task))
+            self.decided("bid", price=offered, asked=asked, deviation=deviation, rate=rate)
+        if offered is None:
+            self.reply(call, "refuse")
+            return
+        self.offer = (call.conversation, success, asked, offered)
+        bid = Bid(price=offered, distance=distances.distance(state.at, task))
         self.reply(call, "bid", bid, within=self.knowledge.memory)
 
     @on("accept-proposal")
@@ -308,3 +356,7 @@ class Worker(Agent):
             self.act(_RESUME)
         if release.performative == "cancel":
             self.reply(release, "inform")
+
+
+def _quotes(bids: Iterable[Message[Bid]]) -> dict[str, bidding.Quote]:
+    return {bid.sender: (bid.sender, bid.content.price, bid.content.distance) for bid in bids}

@@ -3,9 +3,7 @@
 comity run examples/mechanisms/own_strategy.py:WithGenerous --set strategy=generous
 """
 
-from comity.actors.mechanisms.model import Mechanisms
-from comity.learning.bidding import Team
-from comity.learning.mechanism_choice import Strategy
+from comity.actors.mechanisms import Mechanisms, Strategy, Team
 
 
 class Generous(Strategy):

@@ -94,7 +94,11 @@ def test_the_best_team_of_a_thousand_bidders(helpers):
 
 
 def test_q_learning_explores_in_order_and_then_follows_equation_5():
-    learner, found, taken = QLearning(1, min_tries=2, discount=0.01), situation(), []
+    learner, found, taken = (
+        QLearning([Mechanism(1, 0.6)], min_tries=2, discount=0.01),
+        situation(),
+        [],
+    )
     for reinforcement in (-1, -3, 4, 2):
         scores = learner.scores(found)
         taken.append(scores.index(max(scores)))
@@ -105,5 +109,18 @@ def test_q_learning_explores_in_order_and_then_follows_equation_5():
 
 @pytest.mark.parametrize(("rate", "bin"), [(0.3, 0), (0.31, 1), (0.43, 1), (0.45, 2)])
 def test_rl2_bins_the_bids_expected_of_all_helpers(rate, bin):
-    learner = QLearning(5, 5, 0.01, edges=(1.84, 2.64))
+    learner = QLearning([Mechanism(1, 0.6)], 5, 0.01, edges=(1.84, 2.64))
     assert learner.state(situation(helpers=3, rate=rate)) == (2, 1, bin)
+
+
+@pytest.mark.parametrize(
+    ("revision", "values"),
+    [("update", {2: 8 + 5}), ("maximum", {0: 8 + 5, 2: 0}), ("none", {0: 8, 2: 0})],
+)
+def test_rl2_revises_its_state_by_the_chance_of_success_unless_it_declines(revision, values):
+    learner = QLearning([Mechanism(1, 0.6)], 5, 0.5, (1.84, 2.64), revision)
+    learner.learn(situation(helpers=3, rate=0.45), 0, 10)
+    learner.learn(situation(helpers=3, rate=0.3), 1, 8)  # bids of 1.8, or 3 once revised
+    table = learner.tables()["q"]
+    assert {state[2]: row[1] for state, row in table.items()} == values
+    assert table[2, 1, 2][0] == 10
