@@ -6,12 +6,11 @@ before a fence changes that:
     <!-- fragment -->, <!-- slow -->   Python that is only parsed
     <!-- file: NAME -->                saved under that name, and not run
     <!-- run -->                       shell lines, each `comity`, `pytest` or `cd`, which must pass
-    <!-- output -->                    exactly what the block before it printed
+    <!-- output -->                    what the block before it printed; `...` stands for any text
 """
 
 import ast
 import contextlib
-import inspect
 import io
 import os
 import re
@@ -27,12 +26,12 @@ import pytest
 from shortcuts import ROOT
 
 import comity
-import comity.testing
-import comity.zoo
+from comity.actors.mechanisms.negotiation import HIRING
 from comity.protocol import fipa
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+READMES = [ROOT / "README.md", *sorted(ROOT.glob("actors/*/README.md"))]
 _BLOCK = re.compile(
     r"^(?: *<!-- (?P<mark>[^\n]*?) -->\n)?(?P<indent> *)```(?P<language>\w*)\n"
     r"(?P<text>.*?)^(?P=indent)```$",
@@ -46,6 +45,10 @@ def blocks(page):
     for found in _BLOCK.finditer(source):
         line = source.count("\n", 0, found.start("text"))
         yield found["mark"] or "", found["language"], textwrap.dedent(found["text"]), line
+
+
+def fenced(page, language):
+    return [text for _, found, text, _ in blocks(page) if found == language]
 
 
 def run_python(code, namespace):
@@ -79,7 +82,8 @@ def play_page(page, monkeypatch):
         if mark.startswith("file: "):
             Path(mark.removeprefix("file: ")).write_text(text, encoding="utf-8")
         elif mark == "output":
-            assert printed == text, f"{page.name}, line {line}"
+            expected = re.escape(text).replace(r"\.\.\.", ".*")
+            assert re.fullmatch(expected, printed, re.DOTALL), f"{page}, line {line}:\n{printed}"
         elif mark == "run":
             printed = run_shell(text)
         elif language == "python" and mark in ("fragment", "slow"):
@@ -92,7 +96,11 @@ def has_snippets(page):
     return any(language == "python" or mark == "run" for mark, language, *_ in blocks(page))
 
 
-@pytest.mark.parametrize("page", list(filter(has_snippets, PAGES)), ids=lambda page: page.stem)
+def short(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize("page", list(filter(has_snippets, PAGES)), ids=short)
 def test_a_pages_snippets_run(page, monkeypatch, shared_ray):
     play_page(page, monkeypatch)
 
@@ -104,6 +112,7 @@ def test_a_pages_snippets_run(page, monkeypatch, shared_ray):
         ("- item\n\n  ```python\n  1 / 0\n  ```", ZeroDivisionError),
         ("<!-- fragment -->\n```python\ndef\n```", SyntaxError),
         ("```python\nprint(1)\n```\n<!-- output -->\n```text\n2\n```", AssertionError),
+        ("```python\nprint(12)\n```\n<!-- output -->\n```text\n...3\n```", AssertionError),
         ("<!-- run -->\n```sh\ncomity nonsense\n```", AssertionError),
     ],
 )
@@ -113,40 +122,48 @@ def test_a_faulty_snippet_is_caught(text, error, monkeypatch):
         play_page(Path("page.md"), monkeypatch)
 
 
-def test_the_diagrams_are_those_of_the_live_tables():
-    drawn = [
-        text
-        for _, language, text, _ in blocks(DOCS / "reference/protocols.md")
-        if language == "mermaid"
+@pytest.mark.parametrize(
+    ("page", "protocols"), [("protocols", fipa.PROTOCOLS), ("mechanisms", [HIRING])]
+)
+def test_the_diagrams_are_those_of_the_live_tables(page, protocols):
+    assert fenced(DOCS / f"reference/{page}.md", "mermaid") == [
+        protocol.diagram() + "\n" for protocol in protocols
     ]
-    assert drawn == [protocol.diagram() + "\n" for protocol in fipa.PROTOCOLS]
 
 
-@pytest.mark.parametrize("example", ["first_deal", "auction"])
-def test_the_tutorial_builds_the_example_as_it_is(example):
+@pytest.mark.parametrize(
+    ("page", "example"), [("first-agents", "first_deal"), ("auction", "auction")]
+)
+def test_the_tutorial_builds_the_example_as_it_is(page, example):
     def statements(source):
         return [ast.dump(node) for node in ast.parse(source).body if not isinstance(node, ast.Expr)]
 
-    python = [
-        text
-        for _, language, text, _ in blocks(DOCS / "tutorial/auction.md")
-        if language == "python"
-    ]
-    taught = statements("".join(python))
+    taught = statements("".join(fenced(DOCS / f"tutorial/{page}.md", "python")))
     source = (ROOT / "examples" / f"{example}.py").read_text()
     assert [statement for statement in statements(source) if statement not in taught] == []
 
 
+@pytest.mark.parametrize("page", READMES, ids=short)
+def test_a_readmes_links_lead_somewhere(page):
+    """The site's build checks the links of the other pages."""
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
+        assert (page.parent / path).exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (page.parent / path).read_text("utf-8"), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def public_names():
+    """Each public name, as `testing.Harness`, with what it stands for."""
+    names = {name: getattr(comity, name) for name in comity.__all__}
+    for module in ("testing", "trace", "zoo"):
+        names.pop(module, None)
+        home = getattr(comity, module)
+        names |= {f"{module}.{name}": getattr(home, name) for name in home.__all__}
+    return names
+
+
 def test_the_reference_has_every_public_name():
-    reference = (DOCS / "reference/python.md").read_text(encoding="utf-8")
-    names = [*comity.__all__, *comity.testing.__all__, *comity.zoo.__all__, *comity.trace.__all__]
-    for kind in (comity.Agent, comity.Environment, comity.Bids, comity.Simulation, comity.Run):
-        names += [
-            name
-            for name, member in vars(kind).items()
-            if inspect.isfunction(member) or isinstance(member, property)
-        ]
-    missing = [
-        name for name in names if name[0] != "_" and not re.search(rf"[`.]{name}[`(]", reference)
-    ]
-    assert missing == []
+    pages = "".join(page.read_text("utf-8") for page in DOCS.glob("reference/python/*.md"))
+    listed = re.findall(r"^::: comity\.(\S+)$", pages, re.MULTILINE)
+    assert [name for name in public_names() if name not in listed] == []
