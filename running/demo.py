@@ -20,7 +20,19 @@ _MECHANISMS = {"strategy": "rl1", "grid": [6, 6], "min_tries": 1, "steps": 25_00
 
 
 def demo(out: Folder | None = None, *, progress: bool = False) -> list[Run]:
-    """Run both models briefly, every agent a Ray actor, and print what happened."""
+    """Run both published models briefly, with every agent a Ray actor, and print what happened.
+
+    Args:
+        out: The folder for the two runs and their viewer pages. By default it is a new one
+            under `runs/`.
+        progress: Whether to show each run's progress on standard error.
+
+    Returns:
+        The run of the mechanisms model, and that of the CvI model.
+
+    Raises:
+        BadInput: If `out` already holds one of the runs.
+    """
     folder = Path(out) if out else fresh_folder("demo")
     for model in ("mechanisms", "cvi"):
         check_free(folder / model)

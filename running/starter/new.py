@@ -14,9 +14,17 @@ FILES = ("model.py", "test_model.py", "study.toml", "README.md")
 
 
 def new(folder: str | PathLike[str]) -> Path:
-    """Write a small working model, with a test and a study file, into a folder, and give that.
+    """Write a small working model, with a test and a study file, into a folder.
 
-    The model's class is named after the folder. No file is overwritten.
+    Args:
+        folder: Where to write. It is made if need be, and the model's class is named after it.
+
+    Returns:
+        The folder.
+
+    Raises:
+        BadInput: If the folder cannot be written, or already holds one of the files. Nothing is
+            overwritten.
     """
     folder = Path(folder)
     templates = {

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 from shortcuts import COMMAND, ROOT
 
 
@@ -26,6 +27,7 @@ def type_in(line, shown):
     assert re.fullmatch(expected, done.stdout, re.DOTALL), (line, done.stdout, done.stderr)
 
 
+@pytest.mark.slow
 def test_the_page_shows_what_the_commands_print():
     shutil.copy(ROOT / "examples/debugging/couriers.py", ".")
     blocks = re.findall(
