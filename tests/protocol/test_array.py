@@ -1,3 +1,5 @@
+import json
+
 import cloudpickle
 import numpy as np
 import pytest
@@ -28,7 +30,7 @@ ARRAYS = arrays.arrays(
         arrays.floating_dtypes(),
     ),
     arrays.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=3),
-    elements={"allow_nan": False, "allow_infinity": False},
+    elements={"allow_nan": False},
 )
 
 
@@ -38,6 +40,7 @@ def test_an_array_comes_back_bit_for_bit_and_read_only(array, transposed):
     array = array.T if transposed else array
     sent = Picture(pixels=array)
     vet(sent)
+    json.loads(to_json(sent), parse_constant=pytest.fail)
     assert sent.pixels.dtype.name == array.dtype.name
     assert np.array_equal(sent.pixels, array)
     stored = cloudpickle.loads(cloudpickle.dumps(sent))
@@ -66,7 +69,9 @@ def test_contents_with_arrays_compare_and_hash_by_value():
 
 
 @pytest.mark.parametrize(
-    "value", [[np.nan], [np.inf], ["a"], [1j], [[1], [1, 2]], {"a": 1}, None, [print]], ids=repr
+    "value",
+    [[np.nan], np.ma.masked_equal([1, 2], 1), ["a"], [1j], [[1], [1, 2]], {"a": 1}, None, [print]],
+    ids=repr,
 )
 def test_what_is_no_array_of_numbers_is_refused(value):
     with pytest.raises(ValidationError):

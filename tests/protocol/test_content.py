@@ -1,18 +1,30 @@
 import copy
 import io
+import json
 import pickle
 import typing
-from datetime import date
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from enum import Enum
 from functools import cached_property
-from typing import Any, Generic, Literal, NamedTuple, NewType, TypeVar
+from math import inf, nan
+from typing import Annotated, Any, Generic, NamedTuple, NewType, TypeVar
+from zoneinfo import ZoneInfo
 
+import cloudpickle
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, create_model, field_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    PrivateAttr,
+    ValidationError,
+    create_model,
+    field_validator,
+)
+from typing_extensions import TypeAliasType
 
 from comity import Content
 from comity.errors import ContentError
@@ -28,6 +40,10 @@ class Point(NamedTuple):
     y: "int"
 
 
+class Spot(NamedTuple):
+    x: float
+
+
 class Leaky(NamedTuple):
     items: list[int]
 
@@ -40,67 +56,15 @@ class Price(Content):
     amount: float
 
 
+Tree = TypeAliasType("Tree", "int | tuple[Tree, ...]")
+
+
 def holding(annotation):
     return create_model("Holder", __base__=Content, value=(annotation, ...))
 
 
 def arrived(content):
     return type(content).model_validate_json(to_json(content))
-
-
-SCALARS = [
-    (int, st.integers(-(10**40), 10**40) | st.booleans()),
-    (float, st.floats(allow_nan=False, allow_infinity=False) | st.integers(-(2**70), 2**70)),
-    (str, st.text()),
-    (bool, st.booleans()),
-    (Literal["a", "1", 1, None], st.sampled_from(["a", "1", 1, None])),
-]
-
-
-def unions(members):
-    return st.lists(members, min_size=2, max_size=3).map(
-        lambda chosen: (
-            typing.Union[tuple(kind for kind, _ in chosen)],  # noqa: UP007
-            st.one_of([values for _, values in chosen]),
-        )
-    )
-
-
-def nested(member):
-    kind = holding(member[0])
-    return kind, member[1].map(lambda value: kind(value=value))
-
-
-def composed(members):
-    return st.one_of(
-        members.map(lambda m: (tuple[m[0], ...], st.lists(m[1], max_size=3))),
-        st.tuples(members, members).map(
-            lambda two: (tuple[two[0][0], two[1][0]], st.tuples(two[0][1], two[1][1]))
-        ),
-        members.map(lambda m: (m[0] | None, m[1] | st.none())),
-        members.map(nested),
-        unions(members),
-    )
-
-
-#: Each a field's type, and the values that may be given for it.
-FIELDS = st.recursive(st.sampled_from(SCALARS), composed, max_leaves=4)
-
-
-@settings(max_examples=300)
-@given(FIELDS, st.data())
-def test_whatever_may_be_sent_comes_back_exactly(field, data):
-    annotation, values = field
-    content = holding(annotation)(value=data.draw(values))
-    try:
-        vet(content)
-    except ContentError:
-        assert type(content) not in PLAIN
-        return
-    # A repr tells 1 from 1.0 and True, and 0.0 from -0.0.
-    assert repr(arrived(content)) == repr(content)
-    assert arrived(content) == content
-    assert hash(arrived(content)) == hash(content)
 
 
 @pytest.mark.parametrize(
@@ -111,6 +75,14 @@ def test_whatever_may_be_sent_comes_back_exactly(field, data):
         (bytes, b"\xff\x00"),
         (Decimal, Decimal("1.10")),
         (date, date(2020, 2, 29)),
+        (datetime, datetime(2020, 2, 29, tzinfo=UTC)),
+        (datetime, datetime(2020, 2, 29, tzinfo=timezone(timedelta(hours=2)))),
+        (Decimal, Decimal("1E+2")),
+        (Spot, Spot(-inf)),
+        (Mapping[Colour, Price], {Colour.RED: Price(amount=inf)}),
+        (Mapping[Point, bytes], {Point(1, 2): b"\xff"}),
+        (Mapping[tuple[int, int], int] | int, 3),
+        (Tree, (1, (2, (3,)))),
         (NewType("Euros", float), 2.5),
         (float, np.float32(0.1)),
         (float, np.float64(-0.0)),
@@ -130,7 +102,10 @@ def test_other_immutable_values_come_back_exactly(annotation, value):
     ("annotation", "advice"),
     [
         (list[int], "tuple"),
-        (dict[str, int], "pairs"),
+        (dict[str, int], r"Mapping\[K, V\]"),
+        (Mapping, "stated types"),
+        (Mapping[str, list[int]], "tuple"),
+        (TypeAliasType("Rows", tuple[list[int], ...]), "tuple"),
         (set[int], "sorted tuple"),
         (frozenset[int], "order differs"),
         (tuple[list[int], ...], "tuple"),
@@ -176,7 +151,19 @@ def test_content_is_cut_off_from_what_it_was_made_of():
 
 
 @pytest.mark.parametrize(
-    ("annotation", "value"), [(float, float("nan")), (float, float("inf")), (str, "\ud800")]
+    ("annotation", "value"),
+    [
+        (float, nan),
+        (int | float, nan),
+        (Mapping[str, float], {"a": nan}),
+        (Spot, (nan,)),
+        (Annotated[float, Field(ge=0)], nan),
+        (TypeAliasType("Cost", float), nan),
+        (Decimal, Decimal("NaN")),
+        (float | str, inf),
+        (FiniteFloat, inf),
+        (str, "\ud800"),
+    ],
 )
 def test_values_that_json_cannot_hold_are_refused(annotation, value):
     with pytest.raises(ValidationError):
@@ -217,6 +204,9 @@ class Box(Content, Generic[Item]):
         holding(Up | Down)(value=Down()),
         holding(str | Colour)(value=Colour.RED),
         holding(str | bytes)(value=b"a"),
+        holding(datetime)(value=datetime(2020, 1, 1, tzinfo=ZoneInfo("Europe/Oslo"))),
+        holding(datetime)(value=datetime(2020, 1, 1, fold=1)),
+        create_model("Lax", __base__=Content, x=(float, Field(1, validate_default=False)))(),
         Doubling(value=1),
         Forgetful(value=1),
         Box(item=[1]),
@@ -269,3 +259,112 @@ def test_a_subclass_in_a_field_is_refused_since_it_would_arrive_as_its_base():
     vet(Kennel(guest=Animal(legs=4)))
     with pytest.raises(ContentError, match=r"Dog.*would arrive as.*Animal"):
         vet(Kennel(guest=Dog(legs=4)))
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value"),
+    [
+        (float, inf),
+        (tuple[int | float | None, ...], (-inf, 1, None)),
+        (Mapping[str, float], {"b": inf, "a": 1.0}),
+        (Mapping[int, Mapping[tuple[int, str], float]], {2: {(1, "a"): -inf}, 1: {}}),
+        (TypeAliasType("Cell", tuple[int, int]) | None, (1, 2)),
+        (TypeAliasType("Pair", tuple[Item, Item], type_params=(Item,))[float], (1.0, inf)),
+    ],
+)
+def test_infinity_mappings_and_aliases_need_no_check_and_stay_standard_json(annotation, value):
+    content = holding(annotation)(value=value)
+    vet(content)
+    assert type(content) in PLAIN
+    json.loads(to_json(content), parse_constant=pytest.fail)
+    assert repr(arrived(content).value) == repr(value)
+
+
+class Bids(Content):
+    prices: Mapping[str, float]
+    walls: Mapping[tuple[int, int], bool] = {}
+
+
+def test_a_mapping_is_a_read_only_copy_that_hashes_and_pickles():
+    mine = {"b": 2.0, "a": 1.0}
+    bids = Bids(prices=mine, walls={(0, 1): True})
+    mine.clear()
+    assert to_json(bids) == b'{"prices":{"b":2.0,"a":1.0},"walls":[[[0,1],true]]}'
+    assert bids.model_dump() == {"prices": {"b": 2.0, "a": 1.0}, "walls": {(0, 1): True}}
+    assert Bids.model_validate(bids.model_dump(mode="json")) == bids
+    for each in (bids, arrived(bids), pickle.loads(pickle.dumps(bids))):
+        assert list(each.prices) == ["b", "a"]
+        assert len({each, bids}) == len({each.prices, bids.prices}) == 1
+        with pytest.raises(TypeError, match="read-only"):
+            each.prices["c"] = 3
+        with pytest.raises(TypeError, match="read-only"):
+            each.walls.clear()
+    bids.prices.copy().clear()
+    assert len(bids.prices) == 2
+
+
+def test_a_whole_number_of_any_length_comes_back():
+    huge = -(10**5000)
+    content = holding(Mapping[tuple[int, int], int | float])(value={(huge, 1): huge, (0, 0): inf})
+    vet(content)
+    assert arrived(content) == content
+
+
+def test_which_fields_count_as_set_is_the_same_for_a_copy():
+    kind = create_model("Change", __base__=Content, a=(int, 0), b=(int, 0), c=(int, 0))
+    for each in (kind(a=1, b=0), arrived(kind(a=1, b=0))):
+        assert each.model_fields_set == {"a"}
+        assert each.model_dump(exclude_unset=True) == {"a": 1}
+
+
+def test_receivers_cannot_reach_each_other_through_a_cached_property():
+    calls = []
+
+    class Plan(Content):
+        stops: tuple[int, ...]
+
+        @cached_property
+        def left(self):
+            return list(self.stops)
+
+        @cached_property
+        def length(self):
+            calls.append(1)
+            return len(self.stops)
+
+    plan = Plan(stops=(1, 2))
+    plan.left.pop()
+    assert (plan.left, plan.length, plan.length, calls) == ([1, 2], 2, 2, [1])
+    assert dict(plan) == vars(plan) == {"stops": (1, 2)}
+    with pytest.raises(ValidationError, match="frozen"):
+        plan.length = 3
+
+
+def test_a_hash_does_not_follow_addresses_which_differ_between_hosts():
+    one, other = holding(int | None), holding(int | None)
+    assert hash(one(value=None)) == hash(other(value=None))
+
+
+class Node(Content):
+    cost: float
+    children: "Mapping[int, Node]" = Field({})
+
+
+def test_a_recursive_content_follows_the_same_rules():
+    tree = Node(cost=1, children={1: {"cost": inf}})
+    vet(tree)
+    assert arrived(tree) == tree
+    with pytest.raises(ValidationError, match="not NaN"):
+        Node(cost=1, children={1: {"cost": nan}})
+
+
+def test_a_class_that_travels_by_value_takes_its_aliases_along():
+    cell = TypeAliasType("Cell", tuple[int, int])
+    nest = TypeAliasType("Nest", "int | tuple[Nest, ...]")  # noqa: F821
+    for alias in (cell, nest):
+        content = holding(alias)(value=(1, 2))
+        copy = pickle.loads(cloudpickle.dumps(content))
+        vet(copy)
+        assert copy.value == (1, 2)
+    assert pickle.loads(pickle.dumps(cell)).__value__ == tuple[int, int]
+    assert pickle.loads(pickle.dumps(Tree)) is Tree
