@@ -39,7 +39,9 @@ plugins:
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
+            show_labels: false
             show_root_heading: true
+            show_signature_annotations: true
             show_source: false
 
 nav:

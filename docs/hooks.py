@@ -4,9 +4,11 @@ from base64 import b64encode
 
 import mermaidx
 
+NATURAL_SIZE = {kind: {"useMaxWidth": False} for kind in ("flowchart", "state")}
+
 
 def draw(source, *_, **__):
-    svg = b64encode(mermaidx.render(source).svg().encode()).decode()
+    svg = b64encode(mermaidx.render(source, config=NATURAL_SIZE).svg().encode()).decode()
     return f'<p><img class="diagram" alt="A diagram" src="data:image/svg+xml;base64,{svg}"></p>'
 
 
