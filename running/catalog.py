@@ -5,7 +5,8 @@ import importlib.util
 import os
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any, get_args
@@ -13,7 +14,10 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from ..actors.runtime.model import Model
-from ..actors.runtime.versions import own_files
+from ..actors.runtime.settings.changing import changed, own_copy, validated, with_given
+from ..actors.runtime.settings.changing import merged as merged
+from ..actors.runtime.sources.imports import own_files
+from ..actors.runtime.sources.scripts import ScriptLoader, loading_scripts
 from ..errors import BadInput, unknown
 
 SHIPPED = {
@@ -28,7 +32,11 @@ _TYPES = ("int", "float", "str", "bool")
 
 
 def models() -> dict[str, type[Model]]:
-    """The shipped models, by name. A model's pydantic fields are its settings."""
+    """The shipped models, by name. A model's pydantic fields are its settings.
+
+    Returns:
+        Each model's class, by the name that `comity run` takes.
+    """
     return {name: find_model(name) for name in SHIPPED}
 
 
@@ -67,34 +75,25 @@ def name_of(kind: type[Model]) -> str:
 
 
 def configure(model: str | type[Model] | Model, settings: Mapping[str, Any]) -> Model:
-    """The model with these settings, or a refusal that names each one that is wrong."""
-    if isinstance(model, Model):
-        settings = merged(model.model_dump(exclude_unset=True), dict(settings))
-        model = type(model)
-    kind = find_model(model) if isinstance(model, str) else model
+    """The model with these settings, or a refusal that names each one that is wrong.
+
+    An instance keeps its values, which are not validated again.
+    """
+    found = find_model(model) if isinstance(model, str) else model
+    kind = type(found) if isinstance(found, Model) else found
     if not (isinstance(kind, type) and issubclass(kind, Model)):
         raise BadInput(f"{model!r} is neither a model's name nor a comity.Model")
+    settings = own_copy(dict(settings))
     try:
-        return kind.model_validate(dict(settings))
+        if isinstance(found, Model):
+            return changed(own_copy(found), settings) if settings else own_copy(found)
+        if "seed" in settings or not (seed := kind.model_fields.get("seed")):
+            return validated(kind, settings)
+        # The run's seed takes the place of this one.
+        made = validated(kind, settings | ({"seed": 0} if seed.is_required() else {}))
+        return with_given(made, made.model_fields_set - {"seed"})
     except ValidationError as error:
         raise BadInput(explain(error, kind)) from None
-
-
-def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """`base` with `changes` laid over it. Tables are merged, and a dotted key reaches into one."""
-    result = dict(base)
-    for dotted, value in changes.items():
-        first, *inner = dotted.split(".")
-        for key in reversed(inner):
-            value = {key: value}
-        result[first] = _overlaid(result.get(first), value)
-    return result
-
-
-def _overlaid(base: Any, change: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(change, dict)):
-        return change
-    return base | {key: _overlaid(base.get(key), value) for key, value in change.items()}
 
 
 def explain(error: ValidationError, kind: type[BaseModel]) -> str:
@@ -137,14 +136,19 @@ def _fields_at(annotation: Any, path: tuple[int | str, ...]) -> list[str]:
 
 def _import(place: str) -> ModuleType:
     try:
-        if place.endswith(".py"):
-            return _import_file(Path(place).resolve())
-        if os.getcwd() not in sys.path and not place.startswith("comity."):
-            sys.path.append(os.getcwd())  # as `python -m` would find it
-        return importlib.import_module(place)
+        if place.startswith("comity.") and not place.endswith(".py"):
+            return importlib.import_module(place)
+        with loading_scripts():
+            if place.endswith(".py"):
+                return _import_file(Path(place).resolve())
+            if os.getcwd() not in sys.path:
+                sys.path.append(os.getcwd())  # as `python -m` would find it
+            _forget_stale_modules(Path.cwd())
+            with _noting_modules(place, Path.cwd()):
+                return importlib.import_module(place)
     except BadInput:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = [
             frame
             for frame in traceback.extract_tb(error.__traceback__)
@@ -157,6 +161,9 @@ def _import(place: str) -> ModuleType:
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise BadInput(unknown("model file", path.name, [p.name for p in path.parent.glob("*.py")]))
+    script = sys.modules["__main__"]
+    if Path(getattr(script, "__file__", None) or "").resolve() == path:
+        return script  # it is running, and has its classes
     # Under its own name, so that its sibling modules and Ray's workers can import it too.
     name = path.stem
     _forget_stale_modules(path.parent)
@@ -169,18 +176,27 @@ def _import_file(path: Path) -> ModuleType:
         raise BadInput(f"{path.name} cannot be imported with a dot in its name; rename the file")
     folder = str(path.parent)
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
-    spec = importlib.util.spec_from_file_location(name, path)
+    loader = ScriptLoader(name, str(path))
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec is not None
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    others = set(sys.modules) - {name, *loaded}
+    sys.modules.pop(name, None)
+    with _noting_modules(name, path.parent):
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        loader.exec_module(module)
+    return module
+
+
+@contextmanager
+def _noting_modules(name: str, folder: Path) -> Iterator[None]:
+    """Note which of a model's modules the block loads, so that they are dropped once edited."""
+    loaded = _LOADED.setdefault(folder, {})
+    others = set(sys.modules) - set(loaded)
     try:
-        # From the source: cached bytecode can outlive an edit made within the same second.
-        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+        yield
     finally:
         for own, file in own_files(name).items():
-            if own not in others:
+            if own not in others and file.is_file():
                 loaded[own] = (file, file.read_bytes())
-    return module
 
 
 def _forget_stale_modules(folder: Path) -> None:

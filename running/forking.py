@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from dataclasses import replace as replaced
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,21 @@ from ..actors.runtime.driver.completion import complete
 from ..actors.runtime.driver.plan import Placement
 from ..actors.runtime.model import Model
 from ..actors.runtime.versions import own_modules
-from ..errors import BadInput, unknown
+from ..errors import BadInput, RunFailed, unknown
 from ..protocol.content import Content
 from ..tracing import trace
+from ..tracing.files import write_json
 from ..tracing.folder import Run, load
 from ..tracing.query import connect
 from ..tracing.summary import brief
 from ..tracing.text import columns
+from ..tracing.trace.comparing import Difference, diff_until
 from ..tracing.trace.selecting import no_such_id
 from .catalog import explain
 from .progress import progress_bar
 from .recorded import recorded_plan
 from .replay.classes import classes_named
-from .starting import Folder, fresh_folder
+from .starting import Folder, fresh_folder, whole
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Fork:
 
     original: Run
     run: Run
-    difference: Any
+    difference: Difference | None
 
     def __str__(self) -> str:
         before, after = (
@@ -43,7 +46,13 @@ class Fork:
         for name, value in after.items():
             old = before.get(name)
             numbers = isinstance(old, int | float) and isinstance(value, int | float)
-            change = "" if old == value else f"{value - old:+,.6g}" if numbers else "differs"
+            change = (
+                ""
+                if old == value or repr(old) == repr(value)
+                else f"{value - old:+,.6g}"
+                if numbers
+                else "differs"
+            )
             rows.append([name, brief(old), brief(value), change])
         parting = self.difference or f"The history is the same: digest {self.run.digest}"
         return f"{parting}\n\n{columns(rows)}\n\nThe fork is in {self.run.folder}"
@@ -65,7 +74,26 @@ def fork(
     """Run a traced run again from step 0, with a message dropped, delayed or given other content.
 
     Each change names a message by its id, and applies to all its receivers or to one `receiver`.
-    This runs the model's code, and refuses if that has changed, unless told to `force` it.
+    This runs the model's code, and so use it only on runs that you trust.
+
+    Args:
+        folder: The traced run to branch from.
+        drop: The id of a message to lose.
+        delay: The id of a message to hold, and for how many steps.
+        replace: The id of a message, and its new content, or JSON to lay over the old.
+        receiver: The only receiver for whom the message is changed.
+        out: The new run's folder. The default is under `runs/`.
+        placement: `local`, `packed` or `actors`.
+        model: The model's class, if it cannot be imported, like a notebook's.
+        force: Whether to go ahead although the code or the data has changed.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        Both runs, and where they part.
+
+    Raises:
+        BadInput: If the change makes no sense, or the code or the data has changed.
+        RunFailed: If the fork fails, or parts from its run before the change.
     """
     original = load(folder)
     if original.digest is None:
@@ -76,7 +104,7 @@ def fork(
         edits.append((drop, {"loss": 1.0}))
     if delay is not None:
         _content_of(original, delay[0], receiver)
-        edits.append((delay[0], {"delay": delay[1]}))
+        edits.append((delay[0], {"delay": whole(delay[1])}))
     if replace is not None:
         kind, recorded = _content_of(original, replace[0], receiver)
         content = _laid_over(recorded, replace[1])
@@ -99,7 +127,41 @@ def fork(
         _check_fit(content, kind, plan.model)
     with progress_bar(plan.name, shown=progress) as watch:
         run = complete(plan, watch)
+    ids = [id for id, _ in edits]
+    if early := _parting_before(original, run, ids, [replace[0]] if replace else []):
+        raise _refusal(run, early, ids)
     return Fork(original, run, trace.diff(original, run))
+
+
+def _parting_before(
+    original: Run, run: Run, ids: list[str], rewritten: list[str]
+) -> Difference | None:
+    """The first difference that the changes to these messages cannot have caused."""
+    if ids:
+        query = "SELECT step, round FROM messages WHERE id IN ? ORDER BY step, round LIMIT 1"
+        with connect(original) as database:
+            (last,) = database.execute(query, [ids]).fetchall()
+    elif original.status == "finished":
+        return trace.diff(original, run)
+    else:
+        last = (original.steps, -1)
+    if original.status != "finished":  # its last step may be cut off
+        last = min(last, (original.steps, -1))
+    return diff_until(original, run, last, rewritten)
+
+
+def _refusal(run: Run, early: Difference, ids: list[str]) -> RunFailed:
+    """Store the fork as failed, so that nobody takes it for the effect of its change."""
+    when = f"before the change to {', '.join(ids)}" if ids else "although nothing was changed"
+    inputs = {name: pair for name, pair in early.inputs.items() if name != "network.rules"}
+    told = replaced(early, inputs=inputs)
+    reason = f"the fork parts from its run {when}, so the model does not repeat itself.\n\n{told}"
+    failure = RunFailed(reason, step=early.step, kind="slip")
+    run.status, run.failure = "failed", dict(vars(failure))
+    assert run.folder is not None
+    write_json(run.folder / "run.json", run.model_dump(mode="json"))
+    failure.folder = run.folder
+    return failure
 
 
 def _content_of(run: Run, id: str, receiver: str | None) -> tuple[str, str | None]:

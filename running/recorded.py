@@ -6,10 +6,13 @@ from typing import Any
 
 from ..actors.runtime.driver.plan import Placement, Plan
 from ..actors.runtime.model import Model
+from ..actors.runtime.settings.storing import restored
+from ..actors.runtime.sources.inputs import as_on_disk, changed_inputs
+from ..actors.runtime.sources.scripts import stop_if_loading
 from ..actors.runtime.versions import versions
 from ..errors import BadInput
 from ..tracing.folder import Run
-from .catalog import configure, merged
+from .catalog import configure, find_model
 from .starting import learnt_rows
 
 #: A history depends on these. Ray's version and the placement do not change it.
@@ -26,12 +29,23 @@ def recorded_plan(
     force: bool = False,
     advice: str = "",
 ) -> Plan:
-    """The plan of a stored run, unless its code has changed. `model` is for a notebook's class."""
+    """The plan of a stored run, unless its code or its data has changed.
+
+    Args:
+        run: The stored run.
+        placement: Where to play it.
+        folder: Where the plan's own run is stored, if anywhere.
+        model: The class, if it cannot be imported, like a notebook's.
+        changes: New values for settings that every model has.
+        force: Whether to go ahead after a change.
+        advice: Added to a refusal.
+    """
+    stop_if_loading()
     if "code" not in run.versions:
         raise BadInput(f"{run.folder} was imported, so it has no model to run")
-    configured = configure(model or run.model, merged(run.settings, dict(changes or {})))
+    kind = type(model) if isinstance(model, Model) else model or find_model(run.model)
     learnt = learnt_rows(run, "learnt_at_start")
-    now = versions(type(configured), learnt)
+    now = versions(kind, learnt)
     if now.get("learnt_at_start") != run.versions.get("learnt_at_start"):
         raise BadInput(f"{run.folder}/learnt_at_start.parquet is missing, or is not this run's")
     for name in () if force else _DECISIVE:
@@ -41,4 +55,26 @@ def recorded_plan(
                 f"{what} has changed since {run.folder} was run (from {run.versions.get(name)} to "
                 f"{now[name]}), so the history could differ{advice}"
             )
-    return Plan(run.model, configured, run.seed, placement, folder, run.digest is not None, learnt)
+    inputs = {} if force else run.inputs
+    if other := changed_inputs(inputs, as_on_disk(inputs)):
+        raise BadInput(
+            f"{', '.join(other)} has changed since {run.folder} was run, so the history could "
+            f"differ{advice}"
+        )
+    # Other code may have other settings.
+    exact = {**run.exact_settings, "digests": {}} if force else run.exact_settings
+    again = _with(restored(kind, run.settings, exact), changes or {})
+    traced = run.digest is not None
+    return Plan(run.model, again, run.seed, placement, folder, traced, learnt, inputs=inputs)
+
+
+def stored_model(name: str, settings: Mapping[str, Any], exact: Mapping[str, Any]) -> Model:
+    """A model from its stored settings. A study's command uses this where `--set` cannot do."""
+    return restored(find_model(name), settings, exact)
+
+
+def _with(model: Model, changes: Mapping[str, Any]) -> Model:
+    """Change comity's own settings, without the model's validators running again."""
+    ours = configure(configure(Model, {"network": model.network}), changes)
+    names = {key.partition(".")[0] for key in changes}
+    return model.model_copy(update={name: getattr(ours, name) for name in names})

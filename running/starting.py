@@ -4,6 +4,7 @@ import re
 import secrets
 from collections.abc import Mapping
 from datetime import datetime
+from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +13,8 @@ from ..actors.runtime.driver.completion import complete
 from ..actors.runtime.driver.plan import Placement, Plan
 from ..actors.runtime.driver.simulation import Simulation
 from ..actors.runtime.model import Model
+from ..actors.runtime.settings.storing import digests, plain_settings
+from ..actors.runtime.sources.scripts import stop_if_loading
 from ..errors import BadInput
 from ..tracing.folder import Run, load
 from ..tracing.learnt import LearntRow
@@ -40,18 +43,34 @@ def run(
 ) -> Run:
     """Run a model to its end, and give the run's record.
 
-    `model` is a shipped model's name, `file.py:name`, `module:name`, a run file, or a `Model`
-    class or instance. What is not given here comes from the run file, and then from the defaults:
-    seed 0, the `actors` placement, a trace, and a new folder under `runs/`. `start_from` is an
-    earlier run, whose learnt tables the agents begin with. `address` is a Ray cluster to join.
+    What is not given here comes from the run file, if there is one, and then from the defaults.
 
-    Raises `BadInput` before anything starts, or `RunFailed` once the run has been stored.
+    Args:
+        model: A shipped model's name, `file.py:name`, `module:name`, a run file, or a `Model`
+            class or instance. An instance runs with just the values that it has.
+        settings: The model's settings. A dotted key, such as `network.loss`, reaches into a table.
+        seed: Fixes the whole history. The default is 0.
+        placement: `actors` (the default), `packed` or `local`.
+        hosts: How many Ray actors the `packed` placement uses.
+        link: `direct` (the default), or `ray` to pass mail by Ray's own calls.
+        address: A Ray cluster to join.
+        out: The run's folder. The default is a new one under `runs/`.
+        trace: Whether to keep every message, as it does by default.
+        start_from: An earlier run's folder, whose learnt tables the agents begin with.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The finished run's record.
+
+    Raises:
+        BadInput: Before anything starts, if the model, a setting or the folder cannot be used.
+        RunFailed: If the run fails, once it has been stored.
     """
     file, configured = _resolve(model, settings)
     kind = _first(placement, file.placement, "actors")
     if hosts is None and (placement is None or kind == "packed"):
         hosts = file.hosts
-    where = Placement(kind, hosts, _first(link, file.link, "direct"), address)
+    where = Placement(kind, whole(hosts), _first(link, file.link, "direct"), address)
     plan = _plan(file, configured, where, seed, out, trace, start_from)
     with progress_bar(plan.name, shown=progress) as watch:
         return complete(plan, watch)
@@ -66,18 +85,41 @@ def start(
     trace: bool | None = None,
     start_from: Folder | None = None,
 ) -> Simulation:
-    """Set up a `local` run, paused before step 0. The arguments are those of `run`."""
+    """Set up a `local` run, paused before step 0.
+
+    Args:
+        model: What `run` takes as a model.
+        settings: The model's settings.
+        seed: Fixes the whole history. The default is 0.
+        out: The run's folder. The default is a new one under `runs/`.
+        trace: Whether to keep every message, as it does by default.
+        start_from: An earlier run's folder, whose learnt tables the agents begin with.
+
+    Returns:
+        The paused simulation.
+
+    Raises:
+        BadInput: If the model, a setting or the folder cannot be used.
+    """
     file, configured = _resolve(model, settings)
     return Simulation(_plan(file, configured, Placement("local"), seed, out, trace, start_from))
 
 
-def learnt_tables(folder: Folder, model: Model) -> list[LearntRow]:
+def whole(value: Any) -> Any:
+    """A NumPy integer as Python's, and anything else as it is."""
+    return int(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
+
+
+def learnt_tables(earlier: Run, model: Model) -> list[LearntRow]:
     """The tables that an earlier run ended with, if they mean the same in this model."""
-    earlier = load(folder)
     check_model_of(earlier, type(model))
-    settings = model.model_dump(mode="json")
+    folder, settings, now = earlier.folder, plain_settings(model), digests(model)
+    before = earlier.exact_settings.get("digests", now)
     for setting in model.tables_depend_on:
-        if earlier.settings.get(setting) != settings[setting]:
+        if (earlier.settings.get(setting), before.get(setting)) != (
+            settings[setting],
+            now[setting],
+        ):
             raise BadInput(
                 f"the tables in {folder} were learnt with {setting} = "
                 f"{earlier.settings.get(setting)!r}, and do not fit {settings[setting]!r}"
@@ -107,6 +149,7 @@ def fresh_folder(name: str) -> Path:
 
 
 def _resolve(model: Runnable, settings: Mapping[str, Any] | None) -> tuple[RunFile, Model]:
+    stop_if_loading()
     file = RunFile(model="")
     if isinstance(model, str | PathLike):
         model = fspath(model)
@@ -127,6 +170,7 @@ def _plan(
 ) -> Plan:
     name = name_of(type(model))
     out, start_from = out or file.out, start_from or file.start_from
+    earlier = load(start_from) if start_from else None
     return Plan(
         name,
         model,
@@ -134,8 +178,19 @@ def _plan(
         placement,
         Path(out) if out else fresh_folder(name),
         _first(trace, file.trace, True),
-        learnt_tables(start_from, model) if start_from else [],
+        learnt_tables(earlier, model) if earlier else [],
+        _spawned_in(earlier) if earlier else None,
     )
+
+
+def _spawned_in(run: Run) -> set[str] | None:
+    """The agents that others spawned in a run. Only a trace can tell."""
+    import pyarrow.compute as pc
+
+    if run.digest is None:
+        return None
+    events = run.table("events")
+    return set(events.filter(pc.equal(events["kind"], "spawn"))["id"].to_pylist())
 
 
 def _first(given: Value | None, from_file: Value | None, default: Value) -> Value:

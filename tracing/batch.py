@@ -1,12 +1,16 @@
 """Records on their way from a host to the run folder. Plain data, so hosts need no Arrow."""
 
 import json
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import pydantic_core
+
+#: JSON has no word for these numbers, so files hold them as text that `float` reads.
+_NOT_FINITE = ("Infinity", "-Infinity", "NaN")
 
 
 @dataclass
@@ -31,14 +35,48 @@ def as_json(value: Any) -> str:
 
 
 def as_data(value: Any) -> Any:
-    """The value as it will read back from the run folder."""
-    return json.loads(as_json(value))
+    """The value as it will read back from the run's record. Infinity and NaN are kept."""
+    return json.loads(pydantic_core.to_json(value, inf_nan_mode="constants", fallback=_from_numpy))
+
+
+def spelt_out(data: Any) -> Any:
+    """Plain data as valid JSON can hold it: with "Infinity", "-Infinity" and "NaN" as text."""
+    return _each(data, lambda v: json.dumps(v) if type(v) is float and not math.isfinite(v) else v)
+
+
+def read_back(data: Any) -> Any:
+    """The data that `spelt_out` was given."""
+    return _each(data, lambda value: float(value) if value in _NOT_FINITE else value)
+
+
+def _each(data: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(data, dict):
+        return {key: _each(item, change) for key, item in data.items()}
+    return [_each(item, change) for item in data] if isinstance(data, list) else change(data)
 
 
 def _from_numpy(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"{type(value).__name__} cannot be stored as JSON")
+
+
+def _log_line(record: Any, **options: Any) -> str:
+    try:
+        return json.dumps(record, allow_nan=False)
+    except (TypeError, ValueError):
+        return json.dumps({name: _loggable(value) for name, value in record.items()})
+
+
+def _loggable(value: Any) -> Any:
+    def plain(other: Any) -> Any:
+        return other.tolist() if hasattr(other, "tolist") else repr(other)
+
+    try:
+        text = pydantic_core.to_json(value, inf_nan_mode="constants", fallback=plain)
+        return json.loads(text, parse_constant=lambda word: str(float(word)))
+    except (TypeError, ValueError):  # a log line must not fail a run
+        return repr(value)
 
 
 class _Lines:
@@ -54,6 +92,6 @@ def json_logger(lines: list[str], **context: Any) -> Any:
     processors: list[Any] = [
         structlog.processors.add_log_level,
         structlog.processors.format_exc_info,
-        structlog.processors.JSONRenderer(),
+        structlog.processors.JSONRenderer(_log_line),
     ]
     return structlog.make_filtering_bound_logger("debug")(_Lines(lines), processors, context)  # type: ignore[call-arg]

@@ -5,10 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_serializer
 from pydantic_core import from_json
 
 from ..errors import BadInput, unknown
+from .batch import read_back, spelt_out
 from .summary import summary_rows
 
 if TYPE_CHECKING:
@@ -29,6 +30,10 @@ class Run(BaseModel):
     status: Literal["running", "finished", "interrupted", "failed"] = "running"
     model: str
     settings: dict[str, Any]
+    #: What it takes, besides `settings`, to make the very same model again.
+    exact_settings: dict[str, Any] = Field(default={}, repr=False)
+    #: A hash of each data file that the model read, and of each global that its code uses.
+    inputs: dict[str, str] = Field(default={}, repr=False)
     seed: int
     placement: str
     hosts: int | None = None
@@ -40,6 +45,7 @@ class Run(BaseModel):
     wall_seconds: float = 0.0
     #: None where the run kept no trace.
     digest: str | None = None
+    #: Infinity and NaN are numbers here, and text in `run.json`.
     metrics: dict[str, Any] = {}
     #: The whole system's finished `tasks` and its `reward`, where the model says.
     totals: dict[str, float | None] = {}
@@ -53,8 +59,16 @@ class Run(BaseModel):
     edited: list[int] = []
     failure: dict[str, Any] | None = None
 
+    @field_serializer("metrics", "totals", when_used="json")
+    def _as_valid_json(self, values: dict[str, Any]) -> Any:
+        return spelt_out(values)
+
     def summary(self) -> list[tuple[str, str]]:
-        """The run in a few labelled lines."""
+        """The run in a few lines.
+
+        Returns:
+            Each line's label and text.
+        """
         return summary_rows(self)
 
     def _repr_html_(self) -> str:
@@ -66,7 +80,18 @@ class Run(BaseModel):
         return f"<table>{''.join(rows)}</table>"
 
     def table(self, name: str) -> "pa.Table":
-        """One of the run's tables, whole. `.to_pandas()` makes it a DataFrame."""
+        """One of the run's tables, whole. `.to_pandas()` makes it a DataFrame.
+
+        Args:
+            name: `messages`, `metrics`, `decisions`, `events`, `world`, `learnt` or
+                `learnt_at_start`.
+
+        Returns:
+            An Arrow table, which is empty if the run has no such rows.
+
+        Raises:
+            BadInput: If there is no such table, or one of its files is damaged.
+        """
         import pyarrow as pa
         import pyarrow.parquet as pq
 
@@ -82,7 +107,17 @@ class Run(BaseModel):
         return pa.concat_tables(tables) if tables else STREAMED.get(name, LEARNT).empty_table()
 
     def parts(self, name: str) -> list[Path]:
-        """The Parquet files of one table, in order."""
+        """The Parquet files of one table, in order.
+
+        Args:
+            name: The table, as for `table`.
+
+        Returns:
+            Their paths.
+
+        Raises:
+            BadInput: If there is no such table, or the run has no folder.
+        """
         from .schema import STREAMED
 
         if name not in (*STREAMED, *LEARNT_FILES):
@@ -95,7 +130,17 @@ class Run(BaseModel):
 
 
 def load(folder: str | PathLike[str]) -> Run:
-    """Open a run folder, also that of a run that failed, was killed or is still going."""
+    """Open a run folder, also that of a run that failed, was killed or is still going.
+
+    Args:
+        folder: The folder that holds `run.json`. None of the run's code is imported.
+
+    Returns:
+        The run's record.
+
+    Raises:
+        BadInput: If it is no run folder, is damaged, or is of a newer format.
+    """
     path = Path(folder) / "run.json"
     try:
         record = from_json(path.read_text(encoding="utf-8-sig"))
@@ -108,8 +153,25 @@ def load(folder: str | PathLike[str]) -> Run:
         raise BadInput(f"{path} is not a comity run's record: it has no format number")
     if version > FORMAT:
         raise BadInput(f"{path} has format {version}, newer than this comity's {FORMAT}: upgrade")
+    if isinstance(failure := record.get("failure"), dict) and "kind" not in failure:
+        record["failure"] = _with_kind(failure)
+    record["metrics"] = read_back(record.get("metrics", {}))
     try:
         return Run.model_validate({**record, "folder": Path(folder)})
     except ValidationError as error:
         problem = error.errors()[0]
         raise BadInput(f"{path} is damaged: {problem['loc'][0]}: {problem['msg']}") from None
+
+
+def _with_kind(failure: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 stored no kind of failure, so it is read off the words that format 1 used."""
+    reason = str(failure.get("reason"))
+    if failure.get("step") is None:
+        kind = "lost" if "has died or cannot be reached" in reason else "outside"
+    elif reason.endswith("(the setting handler_timeout)"):
+        kind = "timeout"
+    elif ": ProtocolViolation: " in reason:
+        kind = "violation"
+    else:
+        kind = "outside" if ": [Errno " in reason else "model"
+    return {**failure, "kind": kind, "trace_complete": "giving its" in reason}

@@ -1,7 +1,7 @@
 """Learnt tables as rows of data: agent, table, state, action, value."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..errors import BadInput, unknown
@@ -23,14 +23,48 @@ def table_rows(agent: str, tables: Mapping[str, Table]) -> list[LearntRow]:
 
 
 def fill_tables(tables: Mapping[str, Mapping[str, Table]], rows: Iterable[LearntRow]) -> None:
-    """Put stored rows into each agent's live tables. Agents that are not in this run are left."""
+    """Put stored rows into each agent's live tables. Agents that are not among them are left."""
     for agent, name, state, action, value in rows:
         if agent in tables:
             if name not in tables[agent]:
                 raise BadInput(
                     f"{agent} cannot start from " + unknown("table", name, tables[agent])
                 )
-            tables[agent][name].setdefault(_key(state), {})[_key(action)] = value
+            table, key = tables[agent][name], _key(state)
+            # A defaultdict makes rows of its own kind.
+            row = table[key] if hasattr(table, "__missing__") else table.setdefault(key, {})
+            row[_key(action)] = value
+
+
+def start_from(
+    agent: str, tables: Callable[[], Mapping[str, Table]], rows: list[LearntRow]
+) -> None:
+    """Put an agent's stored rows into its tables, and see that it then has them.
+
+    Args:
+        agent: Its name.
+        tables: Its `tables` method.
+        rows: The rows that were stored under that name.
+
+    Raises:
+        BadInput: If a row finds no table, or only a copy of one.
+    """
+    try:
+        live = tables()
+    except AttributeError as error:
+        raise BadInput(
+            f"{agent} has no tables to fill before it starts ({error}); make them in __init__"
+        ) from error
+    fill_tables({agent: live}, rows)
+    held = tables()
+    for _, name, state, action, value in rows:
+        if held[name] is not live[name]:
+            found = held[name].get(_key(state), {}).get(_key(action))
+            if found is None or repr(float(found)) != repr(value):
+                raise BadInput(
+                    f"{agent} cannot start from the table {name!r}: its tables() gives a copy, so "
+                    "the rows do not reach it. Return the dict that it learns in"
+                )
 
 
 def _stored(key: Any) -> str:

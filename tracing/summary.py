@@ -31,6 +31,8 @@ def summary_rows(run: "Run") -> list[tuple[str, str]]:
         rows.append(("recoveries", str(run.recoveries)))
     if run.edited:
         rows.append(("edited", f"by hand, first before step {run.edited[0]:,}"))
+    if run.settings.get("check_slips") is False:
+        rows.append(("unchecked", "check_slips is off, so another run may give another history"))
     if run.failure:
         rows.append(("cause", str(run.failure.get("reason"))))
     rows += [(name, brief(value)) for name, value in run.metrics.items()]

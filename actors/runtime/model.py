@@ -8,14 +8,22 @@ from pydantic import ConfigDict, Field
 from ...errors import BadInput
 from .network import Network
 from .operation import Operation
+from .sources.loaded import note_modules
 from .system import System
 
 
 class Model(Operation):
-    """Subclass this: each pydantic field is a setting, and `build` makes the system."""
+    """Subclass this: each pydantic field is a setting, and `build` makes the system.
+
+    A setting called `seed` takes the run's seed, unless it is set.
+    """
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        ser_json_inf_nan="constants",
+        use_attribute_docstrings=True,
     )
 
     #: Settings that must be equal for one run to start from another's learnt tables.
@@ -39,15 +47,32 @@ class Model(Operation):
         "jitter, partitions, range, topology and budget. It is perfect unless one is set.",
     )
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        note_modules()  # now, while the files are as they were imported
+
     def build(self) -> System:
-        """Make the agents and the environment. Draw nothing at random here: use their `rng`."""
+        """Make the agents and the environment. Draw nothing at random here: use their `rng`.
+
+        It runs as a run starts, and again for a resume, fork or replay. The data files that it
+        reads are noted, and must then be the same.
+
+        Returns:
+            The system that these settings describe.
+        """
         raise BadInput(f"{type(self).__name__} has no build() method")
 
     def metrics(self, results: Mapping[str, Mapping[str, Any]]) -> Mapping[str, Any]:
         """The run's final metrics, from each participant's `results()`, by its name.
 
         By default a result is a metric of the same name. One that several participants give
-        becomes a dict by participant.
+        becomes a dict by participant. It runs once, when the run has finished.
+
+        Args:
+            results: What each participant's `results()` gave, by the participant's name.
+
+        Returns:
+            The metrics by name, as data that JSON can hold. Infinity and NaN are kept.
         """
         merged: dict[str, dict[str, Any]] = {}
         for participant, values in results.items():
@@ -59,5 +84,14 @@ class Model(Operation):
         }
 
     def totals(self, metrics: Mapping[str, Any]) -> Mapping[str, float]:
-        """The whole system's finished `tasks` and its `reward`, by which messages are priced."""
+        """The whole system's finished `tasks` and its `reward`, by which messages are priced.
+
+        It runs after `metrics`.
+
+        Args:
+            metrics: The run's final metrics.
+
+        Returns:
+            Either or both of `tasks` and `reward`. By default it gives neither.
+        """
         return {}

@@ -1,34 +1,68 @@
 """What a run's history depends on, besides its model, settings and seed."""
 
-import ast
 import hashlib
 import platform
-import site
 import sys
-import sysconfig
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.metadata import version
-from importlib.util import find_spec, resolve_name
-from itertools import accumulate
 from pathlib import Path
 from types import ModuleType
 
 from ...tracing.learnt import LearntRow
+from .sources.imports import own_files
+from .sources.inputs import Inputs
+from .sources.live import Reach
+from .sources.loaded import check_current, note_modules, source_of, users_file
+from .sources.scripts import READ_AT_IMPORT
 
 _PACKAGE = Path(__file__).resolve().parents[2]
-_BEHAVIOUR = ("actors", "environment", "learning", "protocol", "zoo")
+#: The code that can change a history, or the metrics and tables that a run ends with.
+_BEHAVIOUR = (
+    *("actors", "environment", "learning", "protocol", "zoo"),
+    *("tracing/batch.py", "tracing/history.py", "tracing/learnt.py"),
+)
+#: Within those, what only draws a run, reads it as text or starts processes for it.
+_BYSTANDERS = (
+    "protocol/acl/*",
+    "environment/shapes.py",
+    "environment/*/shapes.py",
+    *(f"placement/{name}.py" for name in ("capacity", "cluster", "launcher", "printing", "reaper")),
+)
 
 
 def versions(model: type, learnt: Sequence[LearntRow] = ()) -> dict[str, str]:
-    """The libraries, the platform, and hashes of the model's code and of any starting tables."""
-    digest = hashlib.sha256(_own_code())
-    for path in sorted(set(own_files(model.__module__).values())):
-        digest.update(_source(path))
-    found = {**_libraries(), "code": digest.hexdigest()[:16]}
+    """The libraries, the platform, and hashes of the loaded code and of any starting tables.
+
+    Raises:
+        BadInput: If some of the model's code is no longer what its file holds, or once held.
+    """
+    note_modules()
+    check_current(model)
+    reach = Reach(model)
+    sources = set(_sources({model.__module__, *reach.modules}).values())
+    parts = [_own_code().hex(), *sorted(sources), *sorted(reach.code.values())]
+    found = {**_libraries(), "code": _short(repr(parts).encode())}
     if learnt:
-        found["learnt_at_start"] = hashlib.sha256(repr(learnt).encode()).hexdigest()[:16]
+        found["learnt_at_start"] = _short(repr(learnt).encode())
+    return found
+
+
+def code_inputs(model: type, classes: Iterable[object] = ()) -> Inputs:
+    """What a model's code depends on that its hash in `versions` leaves out.
+
+    That is the data read as its modules were imported, the constants that a script may have
+    changed since, and the code of `classes` that the model only meets as it is set up and built.
+    """
+    note_modules()
+    own, other = Reach(model), Reach(*classes)
+    covered = _sources({model.__module__, *own.modules})
+    found = {f"the global {name}": digest for name, digest in own.constants.items()}
+    found |= {f"the code of {name}": digest for name, digest in other.code.items()}
+    for name, digest in (covered | _sources(other.modules - covered.keys())).items():
+        found |= READ_AT_IMPORT.get(name, {})
+        if name not in covered:
+            found[f"the module {Path(users_file(name) or name).stem}"] = digest
     return found
 
 
@@ -38,85 +72,28 @@ def fingerprint() -> dict[str, str]:
 
 
 def own_modules(model: type) -> list[ModuleType]:
-    """Those of a model's `own_files` that have been imported."""
+    """Those of a model's own files that have been imported."""
     names = sorted(own_files(model.__module__))
     return [sys.modules[name] for name in names if name in sys.modules]
 
 
-def own_files(module: str) -> dict[str, Path]:
-    """A user's module, and all in its folder that it imports, however indirectly, by name.
-
-    The sources are read, since a loaded module shows neither where a constant came from nor what
-    a handler will import.
-    """
-    file = getattr(sys.modules.get(module), "__file__", None) or ""
-    if module.startswith("comity.") or not (file.endswith(".py") and Path(file).is_file()):
-        return {}
-    first = Path(file).parent.resolve() / Path(file).name
-    root = first.parents[: 1 + module.count(".") + (first.stem == "__init__")][-1]
-    installed = is_library(first)
-    found, waiting = {module: first}, [module]
-    while waiting:
-        importer = waiting.pop()
-        for name in _imports(importer, found[importer]):
-            top = name.partition(".")[0]
-            if name in found or top == "comity" or not (path := _locate(name)):
-                continue
-            beside = path.is_relative_to(root) and not is_library(path)
-            if beside or (installed and top == module.partition(".")[0]):
-                found[name] = path
-                waiting.append(name)
-    return found
+def _sources(modules: Iterable[str]) -> dict[str, str]:
+    files: dict[str, Path] = {}
+    for module in sorted(modules):
+        files |= {} if module in files else own_files(module)
+    return {name: _short(source_of(name, path)) for name, path in files.items()}
 
 
-def is_library(path: Path) -> bool:
-    """Whether a file is Python's own or installed, and so not a user's."""
-    folders = (*site.getsitepackages(), sysconfig.get_path("stdlib"))
-    return "-packages/" in path.as_posix() or any(map(path.is_relative_to, folders))
-
-
-def _imports(module: str, path: Path) -> Iterator[str]:
-    """Each name that a file's statements may import, with the packages above it."""
-    package = module if path.stem == "__init__" else module.rpartition(".")[0]
-    names = [package] if package else []
-    with suppress(SyntaxError, ValueError):  # it cannot be imported either
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                with suppress(ImportError):
-                    source = resolve_name("." * node.level + (node.module or ""), package)
-                    names += [f"{source}.{alias.name}" for alias in node.names]
-    for name in names:
-        yield from accumulate(name.split("."), "{}.{}".format)
-
-
-def _locate(name: str) -> Path | None:
-    """A module's source, found without importing anything."""
-    top, *inner = name.split(".")
-    try:
-        spec = find_spec(top)
-    except (ImportError, ValueError):
-        return None
-    if spec is None:
-        return None
-    places = [] if inner else [Path(spec.origin or "")]
-    for folder in (spec.submodule_search_locations or ()) if inner else ():
-        place = Path(folder).resolve().joinpath(*inner)
-        places += [place / "__init__.py", place.with_suffix(".py")]
-    files = (place for place in places if place.suffix == ".py" and place.is_file())
-    # Only the folder is resolved: a link to a file elsewhere still lies beside the model.
-    return next((file.parent.resolve() / file.name for file in files), None)
-
-
-def _source(path: Path) -> bytes:
-    return path.read_bytes().replace(b"\r\n", b"\n")
+def _short(data: bytes) -> str:
+    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
 @cache
 def _own_code() -> bytes:
-    files = sorted(path for folder in _BEHAVIOUR for path in (_PACKAGE / folder).rglob("*.py"))
-    return hashlib.sha256(b"".join(map(_source, files))).digest()
+    places = [_PACKAGE / place for place in _BEHAVIOUR]
+    files = sorted(file for p in places for file in (p.rglob("*.py") if p.is_dir() else [p]))
+    kept = (file for file in files if not any(map(file.match, _BYSTANDERS)))
+    return hashlib.sha256("".join(_short(file.read_bytes()) for file in kept).encode()).digest()
 
 
 @cache

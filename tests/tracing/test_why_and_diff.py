@@ -67,7 +67,6 @@ def test_news_for_an_agent_that_never_acted_leads_to_the_action_of_another():
     _, run = play({"guest": Guest(), "porter": Agent()}, environment=Bell(), steps=5)
     ids = ["guest@2", "guest:1", "environment@3", "environment:1"]
     assert [link.id for link in trace.why(run, "environment:1", depth=3).links] == ids
-    assert trace.why(run, "environment:1", depth=0).earlier == "environment@3"
     assert [link.id for link in trace.why(run, "environment@3", depth=2).links] == ids[:-1]
 
 

@@ -1,21 +1,29 @@
-"""`diff`: the first message at which two runs part."""
+"""`diff`: the first message, decision or metric at which two runs part."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
 
+from ..batch import spelt_out
 from ..folder import Run
-from ..query import IMPORTED, Database, Source, batches, connect, traced
+from ..operation import without_operation
+from ..query import IMPORTED, Database, Source, among, batches, connect, scalar, traced
 from .causes import Chain, chain_of
 from .selecting import participants
 from .wording import counted, one_line, parsed, reasons, sentence
 
 Row = dict[str, Any]
+Pair = tuple[Row | None, Row | None]
+#: A step, and a round of it.
+Moment = tuple[int, int]
 
 _DEPTH = 6
 _NETWORK = {"fate", "dropped_by", "delay", "copy"}
+#: As text, since NaN equals no number.
+_METRICS = "SELECT * REPLACE (value::VARCHAR AS value) FROM metrics"
 
 
 @dataclass
@@ -25,20 +33,24 @@ class Difference:
     runs: tuple[Run, Run]
     #: How many rows of `messages` are the same before it.
     seq: int
-    #: The row at that place, or None where a run has no more.
-    rows: tuple[Row | None, Row | None]
+    #: The row at that place, or None where a run has no more. Both are None if all are the same.
+    rows: Pair
     #: The columns in which those differ.
     columns: list[str]
-    #: The sender and step of whichever of the two rows comes first.
+    #: Who sent, decided or recorded the first thing that differs, and in which step.
     agent: str
     step: int
-    #: Why that one was sent, and which run it is in: 0 or 1.
-    causes: Chain
+    #: Why the earlier of `rows` was sent, and which run it is in: 0 or 1.
+    causes: Chain | None
     side: int
     #: The model, seed, settings and versions that are not the same.
     inputs: dict[str, tuple[Any, Any]]
     #: The first decisions that differ, if they come no later than the message.
-    decisions: tuple[Row | None, Row | None] | None
+    decisions: Pair | None
+    #: The first rows of `metrics` that differ, likewise.
+    metrics: Pair | None = None
+    #: The final metrics that differ, by name, if both runs finished.
+    final: dict[str, tuple[Any, Any]] = field(default_factory=dict)
 
     def as_data(self) -> dict[str, Any]:
         """Plain data, with contents parsed."""
@@ -46,28 +58,44 @@ class Difference:
             **vars(self),
             "runs": [str(run.folder) for run in self.runs],
             "rows": [row and {**row, "content": parsed(row["content"])} for row in self.rows],
-            "causes": self.causes.as_data(),
+            "causes": self.causes and self.causes.as_data(),
+            "final": {name: spelt_out(list(pair)) for name, pair in self.final.items()},
         }
 
     def __str__(self) -> str:
         same = counted(self.seq, "equal message")
-        lines = [one_line(f"The runs part in step {self.step}, at {self.agent}, after {same}.")]
+        if any(self.rows) or self.decisions or self.metrics:
+            where = f"in step {self.step}, at {self.agent}"
+        else:
+            where = "in their final metrics"
+        later = any(self.rows) and all(row["step"] > self.step for row in self.rows if row)
+        after = f"after {same}" if any(self.rows) else f"with {same} and no other"
+        after = f"and their messages part later, {after}" if later else after
+        lines = [one_line(f"The runs part {where}, {after}.")]
         for letter, run, row in zip("AB", self.runs, self.rows, strict=True):
             lines.append(one_line(f"  {letter}  {run.folder}"))
-            if row is None:
+            if row is not None:
+                when = f"step {row['step']}, round {row['round']}"
+                lines.append(f"     {one_line(row['id'])}  {when}  {sentence(row, 1000)}")
+            elif any(self.rows):
                 lines.append(
                     f"     has no more messages ({run.status}, {counted(run.steps, 'step')})"
                 )
-            else:
-                when = f"step {row['step']}, round {row['round']}"
-                lines.append(f"     {one_line(row['id'])}  {when}  {sentence(row, 1000)}")
         if self.columns:
             lines.append(f"  They differ in: {', '.join(self.columns)}")
         if self.decisions is not None:
-            lines += ["", "The first decisions that differ:"]
-            lines += map(_decided, "AB", self.decisions)
-        lines += ["", f"Causes, in {'AB'[self.side]}:"]
-        lines += [f"  {line}" for line in str(self.causes).split("\n")]
+            lines += ["", "The first decisions that differ:", *map(_noted, "AB", self.decisions)]
+        if self.metrics is not None:
+            lines += ["", "The first metrics that differ:", *map(_noted, "AB", self.metrics)]
+        if self.final and not any(self.rows):
+            lines += ["", "The final metrics that differ:"]
+            lines += [
+                one_line(f"  {name}: {a!r:.200} and {b!r:.200}")
+                for name, (a, b) in self.final.items()
+            ]
+        if self.causes is not None:
+            lines += ["", f"Causes, in {'AB'[self.side]}:"]
+            lines += [f"  {line}" for line in str(self.causes).split("\n")]
         return "\n".join([*lines, "", *self._verdict()])
 
     def _verdict(self) -> list[str]:
@@ -76,9 +104,10 @@ class Difference:
                 one_line(f"  {name}: {_set_keys(a)!r:.200} and {_set_keys(b)!r:.200}")
                 for name, (a, b) in self.inputs.items()
             ]
+        rows = self.rows if any(self.rows) else self.decisions or self.metrics or self.rows
         cut_short = [
-            run.status != "finished" and (row is None or row["fate"] == "pending")
-            for run, row in zip(self.runs, self.rows, strict=True)
+            run.status != "finished" and (row is None or row.get("fate") == "pending")
+            for run, row in zip(self.runs, rows, strict=True)
         ]
         if any(cut_short):
             return [f"{'AB'[cut_short.index(True)]} stopped there, and is the same until then."]
@@ -86,37 +115,92 @@ class Difference:
             return ["The same message was sent, and met a different fate."]
         if self.runs[0].placement == IMPORTED:
             return ["The logs are the same until then."]
+        whose = f"{self.agent}'s" if self.agent else "all the"
         return [
-            one_line(
-                f"The model, settings, seed and code are the same, and so was {self.agent}'s mail."
-            ),
+            one_line(f"The model, settings, seed and code are the same, and so was {whose} mail."),
             "Look there for a draw not from self.rng, the time, a set's order or shared state.",
         ]
 
 
 def diff(a: Source, b: Source) -> Difference | None:
-    """The first message at which two runs part, with its causes. None if there is none."""
-    runs = traced(a), traced(b)
-    with connect(runs[0]) as first, connect(runs[1]) as second:
-        found = _first_unequal(first, second, "FROM messages")
-        if found is None:
-            return None
-        seq, rows = found
-        ranks = {name: rank for rank, name in enumerate(participants(first))}
-        side, row = min(
-            ((side, row) for side, row in enumerate(rows) if row is not None),
-            key=lambda pair: _place(pair[1], ranks),
+    """Find where two runs part: in their messages, decisions, metrics or final metrics.
+
+    Args:
+        a: A traced run, or its folder.
+        b: Another.
+
+    Returns:
+        The first difference, with its causes. None if there is none.
+
+    Raises:
+        BadInput: If either is no run, or has no trace.
+    """
+    return _compared((traced(a), traced(b)), "FROM messages", "true", whole=True)
+
+
+def diff_until(a: Run, b: Run, last: Moment, changed: Sequence[str] = ()) -> Difference | None:
+    """Find where two runs part in what was sent, decided and recorded up to some moment.
+
+    What became of each message is left out, since that may be settled later.
+
+    Args:
+        a: A traced run.
+        b: Another.
+        last: The last step and round to compare.
+        changed: The ids of messages whose content is meant to differ.
+    """
+    early = f"(step, round) <= ({last[0]:d}, {last[1]:d})"
+    content = (
+        f"CASE WHEN {among('id', changed)} THEN NULL ELSE content END" if changed else "content"
+    )
+    sent = f"""
+        SELECT * REPLACE (
+            0 AS seq, 'delivered' AS fate, NULL::VARCHAR AS dropped_by, 0 AS delay,
+            {content} AS content
         )
-        ours, theirs = rows
-        columns = [name for name in row if ours[name] != theirs[name]] if ours and theirs else []
-        causes = chain_of((first, second)[side], row["id"], _DEPTH)
-        decided = _first_unequal(first, second, f"FROM decisions WHERE step <= {row['step']}")
+        FROM messages WHERE {early} AND copy = 0
+        ORDER BY step, round, sender, length(id), id, receiver
+    """
+    return _compared((a, b), sent, early, whole=False)
+
+
+def _compared(runs: tuple[Run, Run], sent: str, when: str, whole: bool) -> Difference | None:
+    played = all(run.placement != IMPORTED for run in runs)  # a log has only messages
+    finished = whole and played and all(run.status == "finished" for run in runs)
+    final = _unequal(runs[0].metrics, runs[1].metrics) if finished else {}
+    with connect(runs[0]) as first, connect(runs[1]) as second:
+        seq, rows = _first_unequal(first, second, sent) or (None, (None, None))
+        side, causes, columns, firsts = 0, None, [], []
+        if seq is None:
+            seq = scalar(first, f"SELECT count(*) FROM messages WHERE {when}")
+        else:
+            ranks = {name: rank for rank, name in enumerate(participants(first))}
+            side, row = min(
+                ((side, row) for side, row in enumerate(rows) if row is not None),
+                key=lambda pair: _place(pair[1], ranks),
+            )
+            ours, theirs = rows
+            columns = [name for name in row if ours and theirs and ours[name] != theirs[name]]
+            causes = chain_of((first, second)[side], row["id"], _DEPTH)
+            firsts.append((row["step"], row["sender"]))
+            when += f" AND step <= {row['step']}"
+        decisions, metrics = (
+            found[1]
+            if played and (found := _first_unequal(first, second, f"{table} WHERE {when}"))
+            else None
+            for table in ("FROM decisions", _METRICS)
+        )
+        noted = [row for pair in (decisions, metrics) for row in pair or () if row]
+        noted.sort(key=lambda row: (row["step"], row["round"]))
+        firsts += [(row["step"], row["agent"]) for row in noted]
+        if not (firsts or final):
+            return None
         inputs = _unequal(_inputs(runs[0]), _inputs(runs[1]))
         if _first_unequal(first, second, "FROM learnt_at_start"):
             inputs["starting tables"] = (str(runs[0].folder), str(runs[1].folder))
-    agent, step = row["sender"], row["step"]
+    step, agent = min(firsts, key=lambda first: first[0], default=(runs[0].steps, ""))
     return Difference(
-        runs, seq, rows, columns, agent, step, causes, side, inputs, decided and decided[1]
+        runs, seq, rows, columns, agent, step, causes, side, inputs, decisions, metrics, final
     )
 
 
@@ -158,7 +242,8 @@ def _place(row: Row, ranks: Mapping[str, int]) -> tuple[int, int, int]:
 
 def _inputs(run: Run) -> dict[str, Any]:
     versions = {f"version of {name}": version for name, version in run.versions.items()}
-    return {**run.settings, "model": run.model, "seed": run.seed, **versions}
+    settings = without_operation(run.settings)
+    return {**settings, "model": run.model, "seed": run.seed, **versions, **run.inputs}
 
 
 def _unequal(a: Mapping[str, Any], b: Mapping[str, Any], within: str = "") -> dict[str, Any]:
@@ -167,7 +252,7 @@ def _unequal(a: Mapping[str, Any], b: Mapping[str, Any], within: str = "") -> di
         ours, theirs = a.get(name), b.get(name)
         if isinstance(ours, dict) and isinstance(theirs, dict):
             found |= _unequal(ours, theirs, f"{within}{name}.")
-        elif ours != theirs:
+        elif ours != theirs and json.dumps(ours) != json.dumps(theirs):  # NaN is NaN
             found[within + name] = (ours, theirs)
     return found
 
@@ -181,8 +266,11 @@ def _set_keys(value: Any) -> Any:
     return value
 
 
-def _decided(letter: str, row: Row | None) -> str:
+def _noted(letter: str, row: Row | None) -> str:
     if row is None:
         return f"  {letter}  has no more by then"
-    made = f"step {row['step']}  {row['agent']} decided {row['kind']}"
-    return one_line(f"  {letter}  {made}: {reasons(parsed(row['reasons']))}")
+    if "metric" in row:
+        what = f"recorded {row['metric']} = {row['value']}"
+    else:
+        what = f"decided {row['kind']}: {reasons(parsed(row['reasons']))}"
+    return one_line(f"  {letter}  step {row['step']}  {row['agent']} {what}")

@@ -1,16 +1,26 @@
 """Everything about a run that is settled, and checked, before anything starts."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
 from pathlib import Path
+from typing import Any
 
-from ....errors import BadInput
+from ....errors import BadInput, RunFailed, unknown
 from ....tracing.folder import Run
-from ....tracing.learnt import LearntRow
+from ....tracing.learnt import LearntRow, start_from
+from ..agent.agent import Agent
 from ..host.host import RunRules
 from ..model import Model
 from ..placement.choice import Placement as Placement
-from ..versions import versions
+from ..settings.changing import check_names, seeded
+from ..settings.storing import exact_settings, plain_settings
+from ..sources.inputs import Inputs, changed_inputs, noting_reads
+from ..sources.scripts import stop_if_loading
+from ..system import System
+from ..versions import code_inputs, versions
 
 
 @dataclass
@@ -26,10 +36,90 @@ class Plan:
     folder: Path | None = None
     trace: bool = True
     learnt: list[LearntRow] = field(default_factory=list)
+    #: The agents of `learnt` that may be spawned later. None if that is not known.
+    spawned_learners: set[str] | None = None
+    #: What the model was found to read. Each later `build` must find the same.
+    inputs: Inputs = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if type(self.seed) is not int or self.seed < 0:
+        stop_if_loading()
+        if not isinstance(self.seed, Integral) or isinstance(self.seed, bool) or self.seed < 0:
             raise BadInput(f"the seed must be a whole number from 0, got {self.seed!r}")
+        self.seed = int(self.seed)
+        check_names(self.model)
+        self.model = seeded(self.model, self.seed)
+        # Before `build`, which may change a list or a dict among them.
+        self._settings: dict[str, Any] = {"settings": {}, "versions": {}}
+        if self.folder is not None:
+            self._settings = {
+                "settings": plain_settings(self.model),
+                "exact_settings": exact_settings(self.model),
+                "versions": versions(type(self.model), self.learnt),
+            }
+
+    def build(self) -> System:
+        """Call the model's `build`, and note what it reads.
+
+        Raises:
+            BadInput: If a data file, a global or an agent's code is not as in an earlier build.
+        """
+        model, read = self.model, Inputs()
+        values = list(vars(model).values())
+        constants = getattr(getattr(model.build, "__code__", None), "co_consts", ())
+        with noting_reads(read, named=[*values, *constants]):
+            system = model.build()
+        if isinstance(system, System) and (self.folder is not None or self.inputs):
+            classes = {type(system.environment), *map(type, system.agents.values())}
+            read |= code_inputs(type(model), [*classes, *values])
+        if other := changed_inputs(self.inputs, read):
+            raise BadInput(
+                f"{', '.join(other)} has changed since the run began, so the history could differ"
+            )
+        self.inputs = self.inputs | read
+        return system
+
+    def fill_tables(self, participants: Mapping[str, Agent]) -> None:
+        """Give the participants that `build` made their starting tables.
+
+        Raises:
+            BadInput: If some rows find no table to go to.
+        """
+        for name, agent in participants.items() if self.learnt else ():
+            self.fill_tables_of(name, agent)
+        for name in self._rows if self.spawned_learners is not None else ():
+            if name not in participants and name not in (self.spawned_learners or ()):
+                raise BadInput(
+                    "some starting tables have nobody to go to: "
+                    + unknown("agent", name, participants)
+                )
+
+    def fill_tables_of(self, name: str, agent: Agent) -> None:
+        """Give one agent its starting tables, if it has any. A spawned one gets them as it joins.
+
+        Raises:
+            BadInput: If its rows find no table to go to.
+        """
+        if name in self._rows:
+            start_from(name, agent.tables, self._rows[name])
+
+    def check_tables_reached(self, names: Iterable[str]) -> None:
+        """Fail a finished run if its starting tables waited for agents that were never spawned.
+
+        Args:
+            names: Everyone who took part.
+        """
+        if self._rows and self._rows.keys().isdisjoint(names):
+            raise RunFailed(
+                "the starting tables reached nobody: the run never had an agent called "
+                + " or ".join(list(self._rows)[:5])
+            )
+
+    @cached_property
+    def _rows(self) -> dict[str, list[LearntRow]]:
+        rows = defaultdict(list)
+        for row in self.learnt:
+            rows[row[0]].append(row)
+        return dict(rows)
 
     def rules(self, agents: Sequence[str]) -> RunRules:
         """What the hosts must know."""
@@ -49,8 +139,8 @@ class Plan:
         return Run(
             folder=self.folder,
             model=self.name,
-            settings=self.model.model_dump(mode="json"),
+            inputs=self.inputs,
             seed=self.seed,
             placement=self.placement.kind,
-            versions={} if self.folder is None else versions(type(self.model), self.learnt),
+            **self._settings,
         )

@@ -7,9 +7,12 @@ from importlib.abc import SourceLoader
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_loader
 from pathlib import Path
+from types import ModuleType
 
 from ....errors import BadInput
-from ..versions import is_library
+from ..sources.imports import own_files
+from ..sources.loaded import note_modules, source_of, users_file
+from ..sources.scripts import execute
 
 MAX_CODE_BYTES = 50_000_000
 
@@ -33,13 +36,11 @@ class Code:
 
 
 def pack_code(model: type) -> Code:
-    """The loaded modules that are not installed libraries, and all that lie beside the model."""
-    paths = {}
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        users = isinstance(file, str) and file.endswith(".py") and not is_library(Path(file))
-        if users and name.partition(".")[0] != "comity":
-            paths[name] = Path(str(file))
+    """The user's modules as they are loaded, and those that a handler may yet import."""
+    note_modules()
+    paths = {name: Path(file) for name in list(sys.modules) if (file := users_file(name))}
+    if model.__module__ in paths:
+        paths = own_files(model.__module__) | paths
     home = paths.get(model.__module__)
     for script in ("__main__", "__mp_main__"):  # a script's classes travel by value
         paths.pop(script, None)
@@ -55,7 +56,7 @@ def pack_code(model: type) -> Code:
             f"the Python files to send with the model pass the limit of {MAX_CODE_BYTES:,} bytes; "
             "give the model a folder of its own"
         )
-    return Code({name: (str(path), path.read_bytes()) for name, path in paths.items()})
+    return Code({name: (str(p), source_of(name, p, strict=False)) for name, p in paths.items()})
 
 
 def _modules_in(folder: Path, prefix: str) -> Iterator[tuple[str, Path]]:
@@ -81,6 +82,10 @@ class _Finder(SourceLoader):
         if name in self.sources:
             return spec_from_loader(name, self)
         return ModuleSpec(name, None, is_package=True) if name in self.namespaces else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        path, source = self.sources[module.__name__]
+        execute(module, source, path)
 
     def get_filename(self, name: str | None = None) -> str:
         return self.sources[str(name)][0]

@@ -1,0 +1,1 @@
+"""A model's settings: checking them, changing them, and storing them exactly."""
