@@ -2,9 +2,17 @@
 
 from collections.abc import Mapping
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..protocol.content import Content
+
+
+class Pending(NamedTuple):
+    """What a world has put out, for whoever runs it to take."""
+
+    news: list[tuple[str, Content]]
+    actions: list[tuple[str, Content]]
+    measures: list[tuple[str, float]]
 
 
 class Environment:
@@ -80,3 +88,10 @@ class Environment:
     def results(self) -> Mapping[str, Any]:
         """Once the run has finished, with `now` its last step: the world's metrics."""
         return {}
+
+
+def connect(world: Environment, step: int, rng: Random) -> Pending:
+    """Make a world ready for its `start`. What it puts out from then on goes into these lists."""
+    world.now, world.rng = step, rng
+    world._news, world._actions, world._measures = pending = Pending([], [], [])
+    return pending

@@ -1,6 +1,7 @@
 """The FIPA interaction protocols."""
 
-from .table import INITIATOR, PARTICIPANT, START, Protocol
+from .ends import INITIATOR, PARTICIPANT, START
+from .table import Protocol
 
 _RESULT = [
     ("asked", PARTICIPANT, "refuse", "refused"),

@@ -1,23 +1,12 @@
 """The FIPA envelope."""
 
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 from .content import Content
-
-if TYPE_CHECKING:
-    from .table import Protocol
-
-#: The 22 FIPA performatives, and `bid`.
-PERFORMATIVES = frozenset(
-    {
-        "accept-proposal", "agree", "bid", "cancel", "cfp", "confirm", "disconfirm", "failure",
-        "inform", "inform-if", "inform-ref", "not-understood", "propagate", "propose", "proxy",
-        "query-if", "query-ref", "refuse", "reject-proposal", "request", "request-when",
-        "request-whenever", "subscribe",
-    }
-)  # fmt: skip
+from .performatives import PERFORMATIVES as PERFORMATIVES
+from .table import Protocol
 
 #: The environment's address.
 ENVIRONMENT = "environment"
@@ -27,27 +16,39 @@ Said = TypeVar("Said", covariant=True)
 
 # A Struct, which is made and read twice as fast as a named tuple, and is no work for the collector.
 class Message(Struct, Generic[Said], frozen=True, gc=False):
-    """One message, shared by all its receivers. `Message[Job]` is one whose content is a Job."""
+    """One message, shared by all its receivers. `Message[Job]` is one whose content is a Job.
 
-    #: The sender's name and its count of messages so far, such as `buyer:12`.
+    Attributes:
+        id: The sender's name and its count of messages so far, such as `buyer:12`.
+        sender: The name of the agent that sent it.
+        receivers: The names of all who were sent it.
+        performative: What kind of act it is, such as `inform` or `request`.
+        content: What it says: a `Content`, or None.
+        protocol: The table that its conversation follows, or None.
+        conversation: The id of the conversation's first message.
+        in_reply_to: The id of the message that it answers, or None.
+        reply_by: The last step in which an answer is on time, or None.
+        step: The step in which it was sent.
+        round: The round of that step in which it was sent.
+        cause: The id of the message or timer whose handler sent it.
+        rank: The sender's place in the model's order of participants.
+        delay: The number of steps for which the network held it.
+        copy: 1 if it is a duplicate that the network made, and otherwise 0.
+    """
+
     id: str
     sender: str
     receivers: tuple[str, ...]
     performative: str
     content: Said
-    protocol: "Protocol | None"
-    #: The id of the conversation's first message.
+    protocol: Protocol | None
     conversation: str
     in_reply_to: str | None
-    #: The last step in which an answer is on time.
     reply_by: int | None
     step: int
     round: int
-    #: The id of the message or timer whose handler sent this.
     cause: str | None
-    #: The sender's place in the model's order of participants.
     rank: int
-    #: The steps that the network held it for, and 1 if it is a duplicate that the network made.
     delay: int = 0
     copy: int = 0
 
@@ -62,3 +63,9 @@ class Departed(Content):
     """The runtime's `failure` on behalf of an agent that has left."""
 
     agent: str
+
+
+class TooLate(Content):
+    """The runtime's reason for rejecting a bid that came after the deadline."""
+
+    reason: str = "late"

@@ -1,61 +1,38 @@
 """Protocols as state tables. One table serves the live check, saved traces and diagrams."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import BadInput, unknown
-from .message import PERFORMATIVES
+from .ends import BROKEN_OFF, INITIATOR, PARTICIPANT, START, Ends, Move
+from .performatives import PERFORMATIVES, plain_text
 
-INITIATOR = "initiator"
-PARTICIPANT = "participant"
-START = "start"
-CANCELLING = "cancelling"
-#: Where the moves that all tables share, and an agent's leaving, end a conversation.
-_COMMON_ENDS = ("misunderstood", "cancelled", "uncancelled", "departed")
+#: The latest table of each name that this program has made.
+DEFINED: dict[str, "Protocol"] = {}
 
-#: The names of all tables made so far, only so that a mistyped one in a setting is caught.
-DEFINED: set[str] = set()
+#: What FIPA's text form can hold as a performative.
+_WORD = re.compile(r"[a-z][a-z0-9_-]*")
 
 
-class Move(NamedTuple):
-    """In `state`, `role` may send `performative`, which leads to `then`."""
-
-    state: str
-    role: str
-    performative: str
-    then: str
-
-
-class State:
-    """A state as one role sees it: where each thing that it sends or receives leads."""
-
-    __slots__ = ("protocol", "role", "name", "sends", "receives", "final", "interim")
-
-    def __init__(self, protocol: "Protocol", role: str, name: str) -> None:
-        self.protocol = protocol
-        self.role = role
-        self.name = name
-        self.sends: dict[str, State] = {}
-        self.receives: dict[str, State] = {}
-        self.final = True
-        self.interim = name in protocol.interim
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.protocol.state, (self.role, self.name)
-
-
-class Protocol:
+class Protocol(Ends):
     """The legal moves between an initiator and each participant.
 
-    `moves` are rows of (state, role, performative, next state), beginning at "start". A state
-    with no move out ends the conversation. Every open state also allows `not-understood` from
-    either end, and `cancel` from the initiator, which `inform` or `failure` answers. A
-    participant's last word that crosses a cancel is taken as its answer.
+    A state with no move out ends the conversation. Every open state also allows `not-understood`
+    from either end, and `cancel` from the initiator, which `inform` confirms and `failure` refuses.
 
-    Reaching an `interim` state meets a deadline but is not yet the answer. `late` maps a
-    participant's performative to what the initiator sends back when it comes too late.
+    Args:
+        name: The name under which the run folder stores the table.
+        moves: Rows of (state, role, performative, next state). The role is "initiator" or
+            "participant", and the initiator moves first, from the state "start".
+        interim: States that meet a deadline but are not yet the answer, as after `agree`.
+        late: For a participant's performative, what the initiator sends back if it comes too late.
+        performatives: Performatives of the table's own, such as "request-vote", besides FIPA's.
+
+    Raises:
+        BadInput: If a row is malformed, or names an unknown role, state or performative.
     """
 
     def __init__(
@@ -65,37 +42,18 @@ class Protocol:
         *,
         interim: Iterable[str] = (),
         late: Mapping[str, str] | None = None,
+        performatives: Iterable[str] = (),
     ) -> None:
-        self.name = name
+        self.name = plain_text(name)
         self.moves = tuple(map(self._move, moves))
-        self.interim = tuple(interim)
-        self.late = dict(late or {})
+        self.interim, self.performatives = _words(interim), _words(performatives)
+        self.late = {plain_text(said): plain_text(back) for said, back in (late or {}).items()}
         self._check()
-        DEFINED.add(name)
-        self._states: dict[tuple[str, str], State] = {}
-        for move in (*self._common_moves(), *self.moves):
-            for role in (INITIATOR, PARTICIPANT):
-                before, after = self.state(role, move.state), self.state(role, move.then)
-                before.final = False
-                (before.sends if role == move.role else before.receives)[move.performative] = after
-        cancelling = self.state(INITIATOR, CANCELLING)
-        for move in self.moves:
-            # Its sender has already closed, and will never answer the cancel.
-            if move.role == PARTICIPANT and (end := self.state(INITIATOR, move.then)).final:
-                cancelling.receives.setdefault(move.performative, end)
-        #: Each end's state after the first message, by its performative.
-        self.after_sending = self.state(INITIATOR, START).sends
-        self.after_receiving = self.state(PARTICIPANT, START).receives
+        super().__init__(self.name, self.moves, self.interim, self.late)
+        fields = ["name", "moves", "interim", "late"] + ["performatives"] * bool(self.performatives)
         #: The whole table as JSON, which is how it reaches other hosts and the run folder.
-        self.definition = json.dumps(
-            {"name": name, "moves": self.moves, "interim": self.interim, "late": self.late}
-        )
-
-    def state(self, role: str, name: str) -> State:
-        """The state of that name, as that role sees it."""
-        if (role, name) not in self._states:
-            self._states[role, name] = State(self, role, name)
-        return self._states[role, name]
+        self.definition = json.dumps({field: getattr(self, field) for field in fields})
+        DEFINED[self.name] = self
 
     def diagram(self) -> str:
         """The table as a Mermaid state diagram, without the moves that all tables share."""
@@ -107,35 +65,32 @@ class Protocol:
             lines.append(f'state "{label}" as s{number}')
         for state, role, performative, then in self.moves:
             lines.append(f"{nodes[state]} --> {nodes[then]}: {role[0].upper()} {performative}")
-        lines += [f"{nodes[name]} --> [*]" for name in nodes if self.state(INITIATOR, name).final]
+        lines += [f"{nodes[name]} --> [*]" for name in nodes if self.end(INITIATOR, name).final]
         return "\n    ".join(lines)
 
     def _move(self, row: Any) -> Move:
-        if not (isinstance(row, tuple | list) and [type(part) for part in row] == [str] * 4):
+        if not (isinstance(row, tuple | list) and [isinstance(p, str) for p in row] == [True] * 4):
             raise self._refusal(f"{row!r:.80} is not a row of (state, role, performative, state)")
-        return Move(*row)
+        return Move(*map(plain_text, row))
 
     def _refusal(self, problem: str) -> BadInput:
         return BadInput(f"protocol {self.name!r}: {problem}")
-
-    def _common_moves(self) -> Iterable[Move]:
-        for state in dict.fromkeys([*(move.state for move in self.moves), CANCELLING]):
-            if state != START:
-                yield Move(state, INITIATOR, "not-understood", "misunderstood")
-                yield Move(state, PARTICIPANT, "not-understood", "misunderstood")
-                yield Move(state, INITIATOR, "cancel", CANCELLING)
-        yield Move(CANCELLING, PARTICIPANT, "inform", "cancelled")
-        yield Move(CANCELLING, PARTICIPANT, "failure", "uncancelled")
 
     def _check(self) -> None:
         refuse = self._refusal
         if not (isinstance(self.name, str) and self.name):
             raise refuse("its name must be text")
+        for word in self.performatives:
+            if not (isinstance(word, str) and _WORD.fullmatch(word)):
+                raise refuse(f"a performative is one lower-case word, as in request-vote: {word!r}")
+        allowed = sorted({*PERFORMATIVES, *self.performatives})
+        for said in (*(move.performative for move in self.moves), *self.late, *self.late.values()):
+            if said not in allowed:
+                advice = f"(if it is your own, declare it with performatives=[{said!r}])"
+                raise refuse(f"{unknown('performative', said, allowed)} {advice}")
         reached = dict.fromkeys([START, *(move.then for move in self.moves)])
-        said = [move.performative for move in self.moves]
         for kind, used, known in (
             ("role", [move.role for move in self.moves], (INITIATOR, PARTICIPANT)),
-            ("performative", [*said, *self.late, *self.late.values()], sorted(PERFORMATIVES)),
             ("state", [*(move.state for move in self.moves), *self.interim], reached),
         ):
             for name in used:
@@ -148,7 +103,7 @@ class Protocol:
         for move in self.moves:
             if move.then == START:
                 raise refuse("no move may lead back to 'start'; give that state another name")
-            if move.state in _COMMON_ENDS:
+            if move.state in BROKEN_OFF:
                 raise refuse(f"{move.state!r} ends every protocol; give that state another name")
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -166,5 +121,18 @@ class Protocol:
 
 @cache
 def from_definition(definition: str) -> Protocol:
-    """The table that `Protocol.definition` describes."""
-    return Protocol(**json.loads(definition))
+    """The table that `Protocol.definition` describes. It takes no other's place in `DEFINED`."""
+    fields = json.loads(definition)
+    earlier = DEFINED.get(fields["name"])
+    table = Protocol(**fields)
+    DEFINED[table.name] = earlier or table
+    return table
+
+
+def known_performatives() -> list[str]:
+    """FIPA's performatives, and those that this program's tables have declared."""
+    return sorted(PERFORMATIVES.union(*(table.performatives for table in DEFINED.values())))
+
+
+def _words(words: Iterable[str]) -> tuple[str, ...]:
+    return tuple(map(plain_text, [words] if isinstance(words, str) else words))

@@ -1,34 +1,31 @@
 """One agent on a real host, with the test speaking for everyone else."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from math import inf
 from typing import Any, Generic, Literal, TypeVar
 
 from ..actors.runtime.agent.agenda import DEADLINE, NO_TIMERS, PHASES, QUIET
 from ..actors.runtime.agent.agent import Agent
 from ..actors.runtime.agent.directory import Entry, lineage
-from ..actors.runtime.agent.handlers import on
 from ..actors.runtime.agent.isolation import isolated
 from ..actors.runtime.host import control
-from ..actors.runtime.host.host import Host, RunRules
+from ..actors.runtime.host.host import Host
 from ..actors.runtime.model import Model
+from ..actors.runtime.numerics import one_numeric_thread
+from ..actors.runtime.rules import RunRules
 from ..errors import BadInput, unknown
 from ..protocol import fipa
 from ..protocol.content import Content
-from ..protocol.message import ENVIRONMENT, PERFORMATIVES, Message
-from ..protocol.table import Protocol
+from ..protocol.message import ENVIRONMENT, Message
+from ..protocol.table import DEFINED, Protocol
 
 Tested = TypeVar("Tested", bound=Agent)
 Sent = list[Message[Any]]
 
 #: Only host 0 has a real environment.
 _HOST = 1
-
-
-class _Puppet(Agent):
-    @on(*PERFORMATIVES)
-    def listen(self, message: Message[Any]) -> None:
-        """Its answers are the test's to give."""
 
 
 class Harness(Generic[Tested]):
@@ -58,11 +55,15 @@ class Harness(Generic[Tested]):
         self.agent: Tested = isolated(name, agent)
         #: All that it has sent, from `on_start` on.
         self.sent: Sent = []
-        self._peers = {peer: _Puppet() for peer in kinds if peer != name}
+        self._peers = {peer: Agent() for peer in kinds if peer != name}
         rounds = Model.model_fields["max_rounds"].default
-        self._host = Host(RunRules(seed, True, False, True, rounds), _HOST)
+        self._host = Host(
+            RunRules(seed, True, False, True, rounds, protocols=tuple(DEFINED.values())), _HOST
+        )
         entries = [Entry(n, rank, lineage(kinds[n]), _HOST) for rank, n in enumerate(kinds)]
         control.admit(self._host, 0, entries, [], {**self._peers, name: self.agent})
+        for peer in self._peers.values():  # their answers are the test's to give
+            peer._port.handlers = defaultdict(lambda: defaultdict(lambda: None))
         self._play_until(QUIET)
 
     @property
@@ -137,13 +138,12 @@ class Harness(Generic[Tested]):
         self._play_until(0)
         answers += self.sent[before:]
 
+    @one_numeric_thread()
     def _play_until(self, end: int) -> None:
         host = self._host
-        step, moment = host.step, NO_TIMERS  # first whatever is in flight
-        while moment < end:
-            host.round, _, moment = host.turn(step, host.round, moment, None, 0)
-            if moment < end and moment // PHASES != step:
-                host.begin_step(step := moment // PHASES)
+        # The agent's requests are not carried out, and so need no pause.
+        while (moment := host.turn(host.step, host.round, NO_TIMERS, None, end, inf)[3]) < end:
+            host.agenda.take(moment)
         mail, host.journal.messages = host.journal.messages, []
         self.sent += [message for message in mail if message.sender == self.agent.name]
 

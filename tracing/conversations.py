@@ -1,5 +1,6 @@
 """A run's messages gathered into conversations, a window of steps at a time."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -11,7 +12,8 @@ import pyarrow as pa
 
 from ..errors import BadInput
 from ..protocol.fipa import PROTOCOLS
-from ..protocol.table import Protocol
+from ..protocol.table import Protocol, from_definition
+from ..protocol.timing import sending_order
 from .folder import Run
 from .query import IMPORTED, Database, Filter, batches, explaining, records
 from .threads import OUTCOMES, Ending, Row, Thread, follow
@@ -19,6 +21,11 @@ from .threads import OUTCOMES, Ending, Row, Thread, follow
 #: About how many messages the first window holds. Each later one is wider by `_GROWTH`.
 _FIRST_WINDOW = 20_000
 _GROWTH = 8
+
+#: `Ending.is_notice`, for a row of `messages`.
+NOTICE = """(performative = 'failure' AND coalesce(step >= (
+    SELECT min(exit.step) FROM events AS exit WHERE exit.kind = 'leave' AND exit.agent = sender
+), false))"""
 
 _TEXTS = pa.list_(pa.string())
 _THREAD = pa.struct(
@@ -123,7 +130,9 @@ def protocols_of(run: Run) -> dict[str, Protocol]:
     """
     standard = {table.name: table for table in PROTOCOLS}
     try:
-        return standard | {name: Protocol(**table) for name, table in run.protocols.items()}
+        return standard | {
+            name: from_definition(json.dumps(table)) for name, table in run.protocols.items()
+        }
     except (TypeError, ValueError) as error:
         raise BadInput(f"{run.folder}/run.json is damaged: protocols: {error}") from None
 
@@ -200,7 +209,7 @@ def _followed(
 def sort_by_sending(rows: list[Row]) -> None:
     """Put rows that are in the order of delivery into that of sending, which delays change."""
     if any(row.delay for row in rows):
-        rows.sort(key=lambda row: (row.step, row.round, len(row.id), row.id))
+        rows.sort(key=sending_order)
 
 
 def ending_of(database: Database, run: Run) -> Ending:

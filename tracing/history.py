@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..protocol.timing import departure
 from .batch import Batch
 from .schema import MESSAGES
 
@@ -29,7 +30,7 @@ def message_rows(batches: Sequence[Batch], first: int, cut: tuple[int, int] | No
     receivers = column("receivers", pa.list_(pa.string()))
     rows = pc.list_parent_indices(receivers)
     receiver = receivers.flatten()
-    if len(sent) > 1:
+    if "rank" in sent[0]:  # an imported log is in order already
         ranks = np.fromiter(chain.from_iterable(columns["rank"] for columns in sent), np.int64)
         order = np.lexsort([key[rows] for key in (ranks, *_departures(table)[::-1])])
         rows, receiver = rows.take(order), receiver.take(order)
@@ -42,8 +43,7 @@ def message_rows(batches: Sequence[Batch], first: int, cut: tuple[int, int] | No
 
 def _departures(table: pa.Table) -> tuple[Any, Any]:
     """The step and round in which each message set out. A delayed one does as its step opens."""
-    step, round, delay = (table[name].to_numpy() for name in ("step", "round", "delay"))
-    return step + delay, np.where(delay > 0, 0, round)
+    return departure(*(table[name].to_numpy() for name in ("step", "round", "delay")))
 
 
 def _fates(

@@ -11,7 +11,15 @@ from operator import itemgetter
 import pyarrow as pa
 
 from ..protocol.message import ENVIRONMENT
-from .conversations import SavedConversation, ending_of, gather, protocols_of, sort_by_sending
+from ..protocol.timing import ARRIVAL_STEP_SQL
+from .conversations import (
+    NOTICE,
+    SavedConversation,
+    ending_of,
+    gather,
+    protocols_of,
+    sort_by_sending,
+)
 from .folder import Run
 from .query import Database, Filter, batches, fetch, scalar
 from .threads import Row, Thread, follow
@@ -20,9 +28,9 @@ from .threads import Row, Thread, follow
 _OTHER_END = "if(hash(sender) = initiator, hash(receiver), hash(sender))"
 #: About how many messages are grouped at a time, which bounds memory.
 _STRETCH = 500_000
-_SPAN = """hash(conversation) AS name, min(seq) AS talk, max(seq) AS closes,
+_SPAN = f"""hash(conversation) AS name, min(seq) AS talk, max(seq) AS closes,
     arg_min(hash(sender), seq) AS initiator, count(*) AS size, min(step) AS opened,
-    max(step + if(fate IN ('dropped', 'pending'), 0, delay)) AS closed"""
+    max(if(fate IN ('dropped', 'pending'), step, {ARRIVAL_STEP_SQL})) AS closed"""
 #: One bit for a message's step and round. Two times may share a bit, which costs only speed.
 _TIME = "1::BIGINT << ((step - opened) * 5 + round) % 61"
 #: Outside a protocol: news or an action that arrived, and to which no answer is due.
@@ -104,7 +112,7 @@ def _group_threads(database: Database, run: Run) -> None:
     move = f"""hash(
         protocol, hash(sender) = initiator, receiver = '{ENVIRONMENT}', performative, fate,
         step - opened, round, delay, reply_by - opened, reply_by < {run.steps:d},
-        content_type = 'Departed')"""
+        performative = 'failure' AND in_reply_to = conversation, {NOTICE})"""
     stretches = fetch(
         database,
         f"SELECT min(talk), max(talk), max(closes) FROM talks GROUP BY talk // {_STRETCH}",

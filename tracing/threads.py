@@ -1,7 +1,6 @@
 """Following one participant's thread of a conversation through its protocol's table.
 
-As in a live run, each end has its own view, which moves when it sends and when mail reaches it.
-A move is judged by its sender's view, so messages that cross or are lost break no rule.
+The rules are those of `protocol.ends`. This module works out what each end had heard as it sent.
 """
 
 from collections import deque
@@ -11,8 +10,10 @@ from math import inf
 
 from msgspec import Struct
 
+from ..protocol.ends import CANCELLING, DEPARTED, INITIATOR, PARTICIPANT, START, End
 from ..protocol.message import ENVIRONMENT
-from ..protocol.table import CANCELLING, INITIATOR, PARTICIPANT, START, Protocol, State
+from ..protocol.table import Protocol
+from ..protocol.timing import arrival
 
 #: How a thread can stand, besides in one of its table's final states.
 OUTCOMES = (
@@ -20,7 +21,6 @@ OUTCOMES = (
     "answered", "delivered", "misunderstood", "cancelled", "uncancelled",
 )  # fmt: skip
 
-_BREAKS = ("cancel", "not-understood")
 #: Outside a protocol, these still ask for an answer.
 _ASKING = ("request", "query-if", "query-ref", "cfp", "propose", "subscribe")
 
@@ -36,9 +36,9 @@ class Row(Struct, gc=False):
     performative: str
     protocol: str | None
     conversation: str
+    in_reply_to: str | None
     reply_by: int | None
     cause: str | None
-    content_type: str | None
     fate: str
     delay: int
 
@@ -72,56 +72,90 @@ class Ending(Struct):
     #: Another system's log. It may begin in mid-conversation, and does not show what crossed.
     imported: bool = False
 
+    def has_left(self, agent: str, step: int) -> bool:
+        """Whether an agent was gone by that step."""
+        return self.left.get(agent, step + 1) <= step
 
-class _End:
-    """One end's view of a thread."""
+    def is_notice(self, row: Row) -> bool:
+        """Whether the runtime sent a message, on behalf of an agent that had left."""
+        return self.has_left(row.sender, row.step)
 
-    __slots__ = ("state", "inbox", "broken_off", "deadline", "came_late")
 
-    def __init__(self, state: State) -> None:
-        self.state = state
-        #: The mail on its way here, with its step and round of arrival.
+class _Side:
+    """One end of a thread, and the mail on its way there."""
+
+    __slots__ = ("end", "ending", "cancels", "inbox", "given", "waits_until", "came_late")
+
+    def __init__(self, end: End, ending: Ending, cancels: set[str | None]) -> None:
+        self.end = end
+        self.ending = ending
+        self.cancels = cancels
+        #: Each message with its step and round of arrival.
         self.inbox: deque[tuple[tuple[int, int], Row]] = deque()
-        self.broken_off = False
-        #: The earliest that it was given.
-        self.deadline = inf
+        #: The earliest deadline that it was given, and the one that a participant has set.
+        self.given = self.waits_until = inf
         #: The performatives of the mail that came too late.
         self.came_late: set[str] = set()
 
     def expect(self, row: Row) -> None:
-        arrival = (row.step + row.delay, 1 if row.delay else row.round + 1)
+        when = arrival(row.step, row.round, row.delay)
         place = len(self.inbox)
-        while place and self.inbox[place - 1][0] > arrival:
+        while place and self.inbox[place - 1][0] > when:
             place -= 1
-        self.inbox.insert(place, (arrival, row))
+        self.inbox.insert(place, (when, row))
 
     def catch_up(self, sending: Row | None) -> None:
         """Take the mail that came before this end sent a message, or else all of it."""
         inbox = self.inbox
         while inbox:
-            arrival, row = inbox[0]
+            when, row = inbox[0]
             if sending is not None:
                 now = (sending.step, sending.round)
-                if arrival > now or (arrival == now and self._sent_first(sending, row)):
+                if when > now or (when == now and self._sent_first(sending, row)):
                     return
             inbox.popleft()
+            end, in_time = self.end.hear(
+                row.performative,
+                answers_cancel=row.in_reply_to in self.cancels,
+                notice=self.ending.is_notice(row),
+            )
             if row.fate == "late":
                 self.came_late.add(row.performative)
-                continue
-            if row.reply_by is not None:
-                self.deadline = min(self.deadline, row.reply_by)
-            self.broken_off |= row.performative in _BREAKS
-            if row.performative in self.state.receives:
-                self.state = self.state.receives[row.performative]
-            elif row.content_type == "Departed":
-                self.broken_off = True
+                self.end = self.end if in_time else end  # then it was late by a deadline
+            else:
+                self.end, self.waits_until = end, inf
+                self.given = min(self.given, inf if row.reply_by is None else row.reply_by)
+
+    def send(self, row: Row) -> tuple[bool, str | None]:
+        """Whether a move is allowed, and the state that it leads to if the table lists it."""
+        end, ending = self.end, self.ending
+        if ending.is_notice(row):
+            return True, None
+        listed = row.performative in end.sends
+        if not listed and self.waits_until < row.step:
+            end = end.time_out()
+        after = end.send(
+            row.performative,
+            answers_cancel=row.in_reply_to in self.cancels,
+            overdue=self.given < row.step,
+            deserted=ending.has_left(row.receiver, row.step),
+        )
+        if listed and after is not None:
+            self.end = after
+            waits = end.role == PARTICIPANT and row.reply_by is not None
+            self.waits_until = row.reply_by or 0 if waits else inf
+            return True, after.name
+        turned_away = row.performative in map(end.answer_to_late, self.came_late)
+        # A log does not show whether a cancel crossed the result.
+        crossed = ending.imported and row.performative == "cancel" and end.role == INITIATOR
+        return after is not None or turned_away or crossed, None
 
     def _sent_first(self, sending: Row, arriving: Row) -> bool:
         # Within one round either may have come first, so take the order that is legal.
-        after = self.state.receives.get(arriving.performative)
+        after = self.end.receives.get(arriving.performative)
         return (
             sending.cause != arriving.id
-            and sending.performative in self.state.sends
+            and sending.performative in self.end.sends
             and arriving.fate != "late"
             and (after is None or sending.performative not in after.sends)
         )
@@ -135,65 +169,54 @@ def follow(
         return Thread(participant, rows, [None] * len(rows), _loose(rows, initiator, ending), [])
     if ending.imported and rows[0].performative not in protocol.after_sending:
         return Thread(participant, rows, [None] * len(rows), "partial", [])
-    asker = _End(protocol.state(INITIATOR, START))
-    asked = _End(protocol.state(PARTICIPANT, START))
+    cancels: set[str | None] = {row.id for row in rows if row.performative == "cancel"}
+    if ending.imported:  # many logs do not say what a message answers
+        cancels.add(None)
+    asker = _Side(protocol.end(INITIATOR, START), ending, cancels)
+    asked = _Side(protocol.end(PARTICIPANT, START), ending, cancels)
     thread = Thread(participant, rows, [], "", [])
     for row in rows:
-        end, other = (asker, asked) if row.sender == initiator else (asked, asker)
-        if end.inbox:
-            end.catch_up(row)
-        state = end.state.sends.get(row.performative)
-        if state is not None:
-            end.state = state
-        elif not _excused(row, end, ending):
-            thread.violations.append((row.id, _illegal(row, end.state)))
-        thread.path.append(None if state is None else state.name)
+        side, other = (asker, asked) if row.sender == initiator else (asked, asker)
+        if side.inbox:
+            side.catch_up(row)
+        allowed, state = side.send(row)
+        if not allowed:
+            thread.violations.append((row.id, _illegal(row, side.end)))
+        thread.path.append(state)
         if row.fate in ("delivered", "late"):
             other.expect(row)
     asker.catch_up(None)
+    last = rows[-1]
     if thread.violations:
         thread.outcome = "violation"
-    elif asker.state.final:
-        gone = rows[-1].content_type == "Departed" and rows[-1].fate == "delivered"
-        thread.outcome = "departed" if gone else asker.state.name
+    elif asker.end.final:
+        gone = ending.is_notice(last) and last.fate == "delivered"
+        thread.outcome = DEPARTED if gone else asker.end.name
+    elif (last.performative, last.fate) == ("failure", "delivered") and last.in_reply_to in cancels:
+        thread.outcome = DEPARTED if ending.is_notice(last) else "uncancelled"
     else:
         asked.catch_up(None)
-        _leave_unfinished(thread, asker, asked, ending)
+        _leave_unfinished(thread, asker, asked, protocol)
     return thread
 
 
-def _excused(row: Row, end: _End, ending: Ending) -> bool:
-    """Whether the runtime allows this move, although the table does not list it."""
-    if row.content_type == "Departed" or row.performative == "not-understood":
-        return True
-    if ending.imported and row.performative == "cancel" and end.state.role == INITIATOR:
-        return True  # it may have crossed the result
-    if end.state.role == INITIATOR:
-        late = end.state.protocol.late
-        return ending.left.get(row.receiver, row.step + 1) <= row.step or any(
-            late.get(performative) == row.performative for performative in end.came_late
-        )
-    return end.broken_off or end.deadline < row.step
-
-
-def _illegal(row: Row, state: State) -> str:
+def _illegal(row: Row, end: End) -> str:
     problem = f"{row.sender} sent {row.performative} to {row.receiver}"
-    if state.final:
-        return f"{problem} after the conversation had ended as {state.name!r}"
-    legal = ", ".join(sorted(state.sends)) or "none"
-    return f"{problem} in state {state.name!r}, where the {state.role}'s legal moves are {legal}"
+    if end.final:
+        return f"{problem} after the conversation had ended as {end.name!r}"
+    return f"{problem} in state {end.legal_moves()}"
 
 
-def _leave_unfinished(thread: Thread, asker: _End, asked: _End, ending: Ending) -> None:
-    rows, state = thread.messages, asker.state
+def _leave_unfinished(thread: Thread, asker: _Side, asked: _Side, protocol: Protocol) -> None:
+    rows, state, ending = thread.messages, asker.end.name, asker.ending
     last = rows[-1]
-    mover = _mover(state.protocol, state.name)
+    mover = _mover(protocol, state)
     cut_short = last.fate == "pending" or last.step >= ending.steps
-    if any(row.content_type == "Departed" or row.fate == "dead-letter" for row in rows):
-        thread.outcome = "departed"
-    elif state.name == CANCELLING and asked.state.final and last.fate == "late":
-        thread.outcome = asked.state.name
-    elif (mover or state.name != asked.state.name) and _lost(rows, last, asker, asked):
+    if any(ending.is_notice(row) or row.fate == "dead-letter" for row in rows):
+        thread.outcome = DEPARTED
+    elif state == CANCELLING and asked.end.final and last.fate == "late":
+        thread.outcome = asked.end.name
+    elif (mover or state != asked.end.name) and _lost(rows, last, apart=state != asked.end.name):
         thread.outcome = "lost"
     elif asker.came_late or asked.came_late or _overdue(last, ending):
         thread.outcome = "timed-out"
@@ -205,8 +228,7 @@ def _leave_unfinished(thread: Thread, asker: _End, asked: _End, ending: Ending) 
         thread.awaited = mover
 
 
-def _lost(rows: Sequence[Row], last: Row, asker: _End, asked: _End) -> bool:
-    apart = asker.state.name != asked.state.name
+def _lost(rows: Sequence[Row], last: Row, apart: bool) -> bool:
     return last.fate == "dropped" or (apart and any(row.fate == "dropped" for row in rows))
 
 
@@ -229,8 +251,8 @@ def _mover(protocol: Protocol, state: str) -> str | None:
 def _loose(rows: Sequence[Row], initiator: str, ending: Ending) -> str:
     """The outcome of a thread that follows no table."""
     last = rows[-1]
-    if last.content_type == "Departed" or last.fate == "dead-letter":
-        return "departed"
+    if ending.is_notice(last) or last.fate == "dead-letter":
+        return DEPARTED
     if last.fate in ("dropped", "pending"):
         return "lost" if last.fate == "dropped" else "open"
     if last.performative == "not-understood":

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pettingzoo import ParallelEnv
 
-from ..environment.contract import Environment
+from ..environment.contract import Environment, connect
 from ..errors import BadInput, unknown
 
 World = TypeVar("World", bound=Environment)
@@ -46,9 +46,7 @@ class WorldEnv(ParallelEnv, Generic[World]):  # type: ignore[misc]
             self._rng = Random(int(seed))
         self.world = world = deepcopy(self._unplayed)
         self.agents = list(self.possible_agents)
-        world.now = 0
-        world.rng = self._rng
-        world._news, world._actions, world._measures = [], [], []
+        self._pending = connect(world, 0, self._rng)
         world.start()
         for name in self.agents:
             world.joined(name)

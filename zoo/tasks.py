@@ -58,9 +58,9 @@ class TasksEnv(WorldEnv[TaskWorld]):
     def _open_step(self) -> None:
         world = self.world
         world.begin()
-        self._found = {name: news for name, news in world._news if type(news) is Found}
-        world._news.clear()
-        world._measures.clear()
+        self._found = {name: news for name, news in self._pending.news if type(news) is Found}
+        self._pending.news.clear()
+        self._pending.measures.clear()
         self._places: dict[str, Any] = world.positions()
         self._callers = [name for name, due in self._calls_due.items() if due == world.now]
 
@@ -87,7 +87,7 @@ class TasksEnv(WorldEnv[TaskWorld]):
                 take = Take(set_up=max(set_up, 1), success=success)
                 self._calls_due[name] = world.now + take.set_up
                 world.receive(name, take)
-        world._news.clear()
+        self._pending.news.clear()
         world.apply(deeds)
         world.next_event()  # which lays out the trails ahead
         world.now += 1

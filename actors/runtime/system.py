@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from ...environment.contract import Environment
 from ...errors import BadInput, unknown
+from ...protocol.performatives import plain_text
 from .agent.agent import Agent
 
 
@@ -29,6 +31,12 @@ class System:
             self.environment = Environment()
         if not isinstance(self.environment, Environment):
             raise BadInput(f"{self.environment!r} is not an instance of comity.Environment")
+        self.agents = {plain_text(name): agent for name, agent in self.agents.items()}
+        self.steps = None if self.steps is None else _step("steps", self.steps)
+        self.joins, self.leaves = (
+            {plain_text(name): _step(f"{what}[{name!r}]", step) for name, step in given.items()}
+            for what, given in (("joins", self.joins), ("leaves", self.leaves))
+        )
         if self.steps is not None and self.steps < 1:
             raise BadInput(f"a System needs at least one step, got {self.steps}")
         for name in (*self.joins, *self.leaves):
@@ -37,3 +45,9 @@ class System:
             first = self.joins.get(name, 0)
             if not 0 <= first < self.leaves.get(name, first + 1):
                 raise BadInput(f"{name} must join in step 0 or later, and before it leaves")
+
+
+def _step(what: str, given: Any) -> int:
+    if not hasattr(given, "__int__") or given % 1 != 0:
+        raise BadInput(f"a System's {what} must be a whole number, got {given!r}")
+    return int(given)

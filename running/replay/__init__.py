@@ -7,6 +7,7 @@ from typing import Any
 from ...actors.runtime.agent.agent import Agent
 from ...actors.runtime.driver.plan import Placement
 from ...actors.runtime.model import Model
+from ...actors.runtime.numerics import one_numeric_thread
 from ...errors import BadInput, RunFailed, unknown
 from ...protocol.message import ENVIRONMENT
 from ...tracing.folder import Run
@@ -47,6 +48,7 @@ class Replay:
         return printable("\n".join([*lines, *map(one_line, self.notes)]))
 
 
+@one_numeric_thread()
 def replay(
     run: Source,
     agent: str,
@@ -55,11 +57,24 @@ def replay(
     force: bool = False,
     model: type[Model] | None = None,
 ) -> Replay:
-    """Feed one participant its recorded mail, in this process, and check what it sends.
+    """Feed one participant its recorded mail, in this process, and check what it does.
 
-    `break_at` is the id of a message that it got or sent, or of one of its timers; pdb then stops
-    inside that handler. This runs the model's code, and refuses if that has changed, unless told
-    to `force` it. `model` is for a class that cannot be imported, such as a notebook's.
+    Its messages, metrics, decisions and results are compared with the record. This runs the
+    model's code, so use it only on runs that you trust.
+
+    Args:
+        run: A traced run, or its folder.
+        agent: The participant's name, which may be "environment".
+        break_at: The id of a message that it got or sent, or of one of its timers. The debugger
+            then stops inside that handler.
+        force: Go ahead although the code or a library's version has changed.
+        model: The model's class, if it cannot be imported, as a notebook's cannot.
+
+    Returns:
+        How it went. This is false if the participant differed from the record, or failed.
+
+    Raises:
+        BadInput: If the run has no trace or no such participant, or its code has changed.
     """
     run = traced(run)
     plan = recorded_plan(
@@ -80,7 +95,7 @@ def replay_command(run: Run) -> str | None:
     agent, cause = failure.get("agent"), failure.get("cause")
     if run.folder is None or run.digest is None or agent in (None, run.model):
         return None
-    if not (failure.get("traceback") or cause):
+    if not (failure.get("traceback") or cause) or failure.get("kind") in ("slip", "lost"):
         return None
     words = ["comity", "replay", str(run.folder), "--agent", str(agent)]
     return shlex.join(words + (["--break", cause] if cause else []))
@@ -135,4 +150,5 @@ def _as_it_joined(recording: Recording, name: str) -> Agent:
         if child not in player.spawned:
             raise BadInput(f"{parent} spawned {child} in the run, and did not in its replay")
         parent, agent = child, player.spawned[child]
+        recording.plan.fill_tables_of(child, agent)
     return agent

@@ -7,7 +7,6 @@ in the trace, but need not be, since they come first and last in a step.
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from heapq import heappop, heappush
 from typing import Any
 
 from ...actors.runtime.agent.agenda import (
@@ -16,18 +15,18 @@ from ...actors.runtime.agent.agenda import (
     NEVER,
     OPENING,
     PHASES,
-    Agenda,
-    new_agenda,
+    Timer,
 )
 from ...actors.runtime.agent.agent import Agent
 from ...actors.runtime.host import control
 from ...actors.runtime.host.host import Host
 from ...actors.runtime.host.transport import concerns
+from ...actors.runtime.model import Model
 from ...protocol.content import to_json
 from ...protocol.message import ENVIRONMENT, Message
 from ...tracing.trace.wording import names, one_line, said
 from .debugger import Breakpoint
-from .recording import SENT, Recording, Row, Step
+from .recording import RECORDS, SENT, Record, Recording, Row, Step
 
 _CONTENT_WIDTH = 1000
 
@@ -47,8 +46,10 @@ class Player(Host):
         self.shuffled = False  # mail is fed one message at a time, so it is shuffled beforehand
         self.recording, self.name, self.agent, self.stop = recording, name, agent, stop
         self.received = self.matched = self.unrecorded = 0
-        self._firing: Agenda = []
+        self._firing: list[Timer] = []
         self.spawned: dict[str, Agent] = {}
+        #: The recorded rows of each table that it has yet to make.
+        self._records: dict[str, deque[Record]] = {table: deque() for table in RECORDS}
         self._expected: dict[str, list[Row]] = {}
         failure = recording.run.failure or {}
         self._failed_in = None if failure.get("round") is None else failure.get("step")
@@ -64,7 +65,7 @@ class Player(Host):
         busy, part = next(recorded, (NEVER, Step()))
         step = -1
         while True:
-            due = min(busy, changes[0] if changes else NEVER, self.next_moment() // PHASES)
+            due = min(busy, changes[0] if changes else NEVER, self.agenda.next_moment() // PHASES)
             skipping = recording.model.skip_idle_steps or name != ENVIRONMENT
             step = max(due, step + 1) if skipping else step + 1
             if step >= end:
@@ -75,8 +76,14 @@ class Player(Host):
             self._play_step(step, part if busy == step else Step())
             if busy == step:
                 busy, part = next(recorded, (NEVER, Step()))
-        if self._failed_here and self._failed_in is None and until == NEVER:
-            control.conclude(self, max(end - 1, 0), True)
+        ended = recording.run.status == "finished" or (
+            self._failed_here and self._failed_in is None
+        )
+        if ended and until == NEVER:
+            (final,) = control.conclude(self, max(end - 1, 0), True)
+            self._compare_records(Step(), False)
+            self._refuse_unmade()
+            self._compare_results(final.results)
 
     def _admit(self, step: int) -> None:
         joined, left = self.recording.changes.get(step, ([], []))
@@ -94,10 +101,10 @@ class Player(Host):
             self.round = round
             mail = part.mail[round]
             if self.rules.shuffled:
-                self._shuffle(mail)
+                self.shuffle(mail)
             for message in mail:
                 self.received += 1
-                self._handle(message.id, self._deliver, [message])
+                self._handle(message.id, self.deliver, [message])
             for id in part.timers[round]:
                 self._fire_recorded(id)
         cut_short = step == self._failed_in
@@ -107,13 +114,14 @@ class Player(Host):
             raise Parted(self._told(f"did not send {first['id']}", first, None))
         if not cut_short and (overdue := self._due()):
             raise Parted(self._told(f"has a timer {overdue} due, which did not fire in the run"))
-        for _, kind, newcomer, agent in control.take_requests(self):
+        for _, kind, newcomer, agent in self.take_requests():
             if kind == "join":
                 self.spawned[newcomer] = agent
-        self.journal.collect()
+        self._compare_records(part, cut_short)
 
     def _fire_own(self, phase: int) -> None:
-        while self._due() and (self._firing or self.next_moment() <= self.step * PHASES + phase):
+        last = self.step * PHASES + phase
+        while self._due() and (self._firing or self.agenda.next_moment() <= last):
             self._fire_next()
 
     def _fire_recorded(self, id: str) -> None:
@@ -123,28 +131,21 @@ class Player(Host):
 
     def _due(self) -> str | None:
         """The id of the next timer, if it is due in this step."""
-        self._firing = [entry for entry in self._firing if entry[2].callback is not None]
-        if not self._firing and self.next_moment() >= self.step * PHASES + BETWEEN:
+        self._firing = [timer for timer in self._firing if timer.callback is not None]
+        if self._firing:
+            return f"{self.name}@{self._firing[0].number}"
+        if self.agenda.next_moment() >= self.step * PHASES + BETWEEN:
             return None
-        return f"{self.name}@{(self._firing or self.agenda)[0][2].number}"
+        return f"{self.name}@{self.agenda.first().number}"
 
     def _fire_next(self) -> None:
         """Fire one timer alone, so that a difference or a breakpoint is met where it arises."""
         id = self._due()
         if not self._firing:  # as a host does, take all of one moment before any of them fires
-            moment = self.next_moment()
-            while self.agenda[0][0] == moment:
-                self._firing.append(heappop(self.agenda))
-        entry = self._firing.pop(0)
-        others, self.agenda = self.agenda, [entry, *new_agenda()]
-        self._firings = 0
-        try:
-            self._handle(str(id), self._fire, entry[0])
-        finally:
-            for added in self.agenda:
-                if added[0] != NEVER:
-                    heappush(others, added)
-            self.agenda = others
+            timers = self.agenda.take(self.agenda.next_moment())
+            self._firing = [timer for timer in timers if timer.callback is not None]
+        self.firings = 0
+        self._handle(str(id), self.fire, [self._firing.pop(0)])
 
     def _handle(self, id: str, handle: Callable[[Any], None], what: object) -> None:
         if self.stop is not None and self.stop.id == id:
@@ -177,6 +178,47 @@ class Player(Host):
             problem = f"sent {message.id} differently ({', '.join(unequal)})"
             raise Parted(self._told(problem, theirs, ours))
         self.matched += 1
+
+    def _compare_records(self, part: Step, cut_short: bool) -> None:
+        rows = self.journal.collect().rows
+        for table, waiting in self._records.items():
+            waiting += part.records[table]
+            for row in rows[table]:
+                made = (row[1], *row[4:])
+                if not waiting and (cut_short or self.step >= self.recording.run.steps):
+                    continue
+                recorded = waiting.popleft() if waiting else None
+                if repr(recorded) != repr(made):  # as text, in which NaN equals itself
+                    raise Parted(self._record_told(table, recorded, made))
+            if cut_short:
+                waiting.clear()
+
+    def _refuse_unmade(self) -> None:
+        for table, waiting in self._records.items():
+            if waiting:
+                raise Parted(self._record_told(table, waiting[0], None))
+
+    def _record_told(self, table: str, recorded: Record | None, replayed: Record | None) -> str:
+        step = (recorded or replayed or (self.step,))[0]
+        lines = [f"In step {step} its {table} differ."]
+        for source, row in (("recorded", recorded), ("replayed", replayed)):
+            lines.append(f"  {source}: {f'{row[1]} = {row[-1]}' if row else 'no more'}")
+        return "\n".join(map(one_line, lines))
+
+    def _compare_results(self, results: dict[str, Any]) -> None:
+        # A model's own `metrics` may have made anything of them.
+        if type(self.recording.model).metrics is not Model.metrics:
+            return
+        for metric, value in results.items():
+            stored = self.recording.run.metrics.get(metric)
+            own = stored.get(self.name, stored) if isinstance(stored, dict) else stored
+            if repr(value) not in (repr(stored), repr(own)):
+                lines = [
+                    f"It ends with another result for {metric}.",
+                    f"  recorded: {own!r:.200}",
+                    f"  replayed: {value!r:.200}",
+                ]
+                raise Parted("\n".join(map(one_line, lines)))
 
     def _contents(self, message: Message[Any], row: Row) -> Iterator[str | None]:
         """What the trace may hold for a message: its content, or what a fork put in its place."""

@@ -16,7 +16,8 @@ from ...actors.runtime.host.transport import concerns
 from ...actors.runtime.versions import own_modules
 from ...errors import BadInput
 from ...protocol.content import Content
-from ...protocol.message import ENVIRONMENT, Message
+from ...protocol.message import ENVIRONMENT, Departed, Message
+from ...protocol.timing import ARRIVAL_STEP_SQL, arrival
 from ...tracing.conversations import protocols_of
 from ...tracing.folder import Run
 from ...tracing.query import Database, literal, records, scalar
@@ -24,6 +25,11 @@ from ...tracing.trace.selecting import no_such_id
 from .classes import classes_named
 
 Row = dict[str, Any]
+#: A row of one of `RECORDS`: its step, and then the columns listed there.
+Record = tuple[Any, ...]
+
+#: The tables that a participant writes to, besides `messages`.
+RECORDS = {"metrics": "metric, value", "decisions": "kind, cause, reasons"}
 
 #: About how many rows of `messages` are looked through at a time.
 _WINDOW = 100_000
@@ -44,13 +50,14 @@ class Step:
     timers: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
     #: By id, with `receivers`. There are several rows only where the network changed a content.
     sent: dict[str, list[Row]] = field(default_factory=dict)
+    records: defaultdict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))
 
 
 class Recording:
     """A run's membership, and each participant's mail, timers and sendings."""
 
     def __init__(self, run: Run, database: Database, plan: Plan) -> None:
-        self.run, self.database, self.model = run, database, plan.model
+        self.run, self.database, self.plan, self.model = run, database, plan, plan.model
         _, self.built = build(plan)
         self.rules = plan.rules(list(self.built)[1:])
         self._protocols = protocols_of(run)
@@ -63,6 +70,7 @@ class Recording:
         self._contents: dict[tuple[str, type | None], list[type[Content]]] = {}
         self.ranks: dict[str, int] = {}
         self.joins: dict[str, int] = {}
+        self._left: dict[str, int] = {}
         self.spawners: dict[str, str] = {}
         #: Who joins, and who leaves, before each step.
         self.changes: defaultdict[int, tuple[list[Entry], list[str]]] = defaultdict(
@@ -110,7 +118,7 @@ class Recording:
 
     def _complete(self) -> bool:
         """Whether a run failed only as it gathered results, when every step had been stored."""
-        return "giving its" in str((self.run.failure or {}).get("reason"))
+        return bool((self.run.failure or {}).get("trace_complete"))
 
     def _note(self, event: Row) -> None:
         name, step = event["agent"], event["step"]
@@ -118,6 +126,7 @@ class Recording:
             self.spawners[event["id"]] = name
         elif event["kind"] == "leave":
             self.changes[step][1].append(name)
+            self._left[name] = step
         elif event["kind"] == "join":
             if name not in self.built:
                 found = classes_named(event["detail"], Agent, self._modules)
@@ -129,9 +138,8 @@ class Recording:
     def _window(self, name: str, first: int, last: int, delay: int) -> dict[int, Step]:
         who, steps = literal(name), defaultdict[int, Step](Step)
         now = f"step BETWEEN {first} AND {last}"
-        arriving = (
-            f"step BETWEEN {first - delay} AND {last} AND step + delay BETWEEN {first} AND {last}"
-        )
+        arriving = f"step BETWEEN {first - delay} AND {last} "
+        arriving += f"AND {ARRIVAL_STEP_SQL} BETWEEN {first} AND {last}"
         mail = (
             f"FROM messages WHERE {arriving} AND receiver = {who} AND fate IN ('delivered', 'late')"
         )
@@ -139,9 +147,9 @@ class Recording:
             WHERE {arriving} AND id IN (SELECT id {mail}) GROUP BY id HAVING count(*) > 1"""
         receivers = {row["id"]: tuple(row["receivers"]) for row in records(self.database, shared)}
         for row in records(self.database, mail):
-            round = 1 if row["delay"] else row["round"] + 1
+            step, round = arrival(row["step"], row["round"], row["delay"])
             message = self._message(row, receivers.get(row["id"], (name,)))
-            steps[row["step"] + row["delay"]].mail[round].append(message)
+            steps[step].mail[round].append(message)
         for row in records(
             self.database, f"FROM events WHERE kind = 'timer' AND agent = {who} AND {now}"
         ):
@@ -151,6 +159,10 @@ class Recording:
             GROUP BY ALL ORDER BY first"""
         for row in records(self.database, sent):
             steps[row["step"]].sent.setdefault(row["id"], []).append(row)
+        for table, columns in RECORDS.items():
+            made = f"SELECT step, {columns} FROM {table} WHERE agent = {who} AND {now}"
+            for row in records(self.database, made):
+                steps[row["step"]].records[table].append(tuple(row.values()))
         return steps
 
     def _message(self, row: Row, receivers: tuple[str, ...]) -> Message[Any]:
@@ -167,12 +179,15 @@ class Recording:
         name = row["content_type"]
         if name is None:
             return None
+        if self._left.get(row["sender"], row["step"] + 1) <= row["step"]:
+            return Departed(agent=row["sender"])
         sender = self._kinds.get(row["sender"])
         if (name, sender) not in self._contents:
             # Of two classes with one name, the sender means the one that its module sees.
             home = sys.modules.get(getattr(sender, "__module__", ""))
             seen = [getattr(getattr(home, name, None), "__module__", "")]
-            self._contents[name, sender] = classes_named(name, Content, seen + self._modules)
+            found = classes_named(name, Content, seen + self._modules)
+            self._contents[name, sender] = [kind for kind in found if kind is not Departed]
         problem = "the model has no content class of that name"
         for kind in self._contents[name, sender]:
             try:

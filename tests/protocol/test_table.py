@@ -20,7 +20,7 @@ def dialogues(protocol, longest):
             for move in protocol.moves
             if move.state == state
         ]
-        found |= {" ".join(said) for end, said in paths if protocol.state("initiator", end).final}
+        found |= {" ".join(said) for end, said in paths if protocol.end("initiator", end).final}
     return found
 
 
@@ -62,7 +62,7 @@ def test_the_tables_allow_fipas_dialogues_and_no_others(protocol, longest, expec
 @pytest.mark.parametrize("protocol", fipa.PROTOCOLS, ids=repr)
 def test_every_open_state_allows_cancel_and_not_understood(protocol):
     for name in {move.state for move in protocol.moves} - {"start"}:
-        initiator, participant = (protocol.state(r, name) for r in ("initiator", "participant"))
+        initiator, participant = (protocol.end(r, name) for r in ("initiator", "participant"))
         assert initiator.sends["not-understood"].final
         assert participant.sends["not-understood"].final
         assert "cancel" in initiator.sends

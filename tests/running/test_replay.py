@@ -6,7 +6,7 @@ import pytest
 from hubbub import SETTINGS, Hubbub, Trader
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from shortcuts import command, local, rows
+from shortcuts import command, local, model_of, rows
 
 import comity
 from comity import BadInput, RunFailed, replay
@@ -193,3 +193,27 @@ def test_a_wrong_name_or_id_is_refused(agent, id, problem):
 
 def test_a_run_that_did_not_crash_has_no_command():
     assert replay_command(ping()) is None
+
+
+@pytest.mark.parametrize("kept", ["metrics", "decisions", "result"])
+def test_a_replay_that_sends_the_same_but_records_something_else_differs(kept, tmp_path):
+    class Reader(comity.Agent):
+        def read(self):
+            return float((tmp_path / "outside").read_text())
+
+        def on_start(self):
+            if kept == "metrics":
+                self.record("level", self.read())
+            elif kept == "decisions":
+                self.decided("level", level=self.read())
+
+        def results(self):
+            return {"level": self.read()} if kept == "result" else {}
+
+    model = model_of({"reader": Reader()})
+    (tmp_path / "outside").write_text("1")
+    run = comity.run(model, placement="local")
+    assert comity.replay(run, "reader", model=model)
+    (tmp_path / "outside").write_text("2")
+    difference = comity.replay(run, "reader", model=model).difference
+    assert kept in difference and "1.0" in difference and "2.0" in difference

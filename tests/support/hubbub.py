@@ -108,8 +108,7 @@ class Trader(Agent):
             self.soon(self.answer, message, self.rng.choice(choices))
 
     def answer(self, message, performative):
-        view = self._port.views.get(message.conversation)
-        if type(view) is tuple and performative in view[0].sends:
+        if performative in self.legal_moves(message):
             self.reply(message, performative, self.note())
             if performative == "agree":
                 self.soon(self.answer, message, "inform")

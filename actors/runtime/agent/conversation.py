@@ -1,38 +1,33 @@
-"""The initiator's side of a conversation: a state for each participant, and the awaited answers."""
+"""The initiator's side of a conversation: its moves, and what it hears."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from ....protocol.content import Content
-from ....protocol.message import Departed, Message
-from ....protocol.table import CANCELLING, INITIATOR, Protocol, State
-from .agenda import DEADLINE, QUIET, Timer
-
-if TYPE_CHECKING:
-    from .port import Port
-
-Said = TypeVar("Said")
-Then = Callable[[Any], object]
-
-_REFUSALS = frozenset({"refuse", "failure", "not-understood", "reject-proposal"})
+from ....protocol.ends import INITIATOR, START, End
+from ....protocol.message import Message
+from ....protocol.table import Protocol
+from .gathering import Cancels, Gathered, Gatherer, Said, Then, ignore
+from .port import Port, is_notice
 
 
-class Answers(list[Message[Said]]):
-    """The answers that came in time, in the order delivered, without the refusals."""
+class Answers(Gathered[Said]):
+    """The answers that came in time, as a list of messages in the order delivered.
 
-    __slots__ = ("conversation", "refused", "silent", "_then", "_missing", "_deadline")
+    Attributes:
+        conversation: The conversation that they belong to, in which to make the next move.
+        refused: Each `refuse`, `failure`, `not-understood` or `reject-proposal`. These are not in
+            the list itself.
+        silent: The names of those who had not answered by the deadline, or by the quorum.
+    """
+
+    __slots__ = ()
 
     conversation: "Conversation"
-    #: Each refuse, failure, not-understood or reject-proposal.
-    refused: list[Message[Any]]
-    #: The names of those who had said nothing by the deadline.
-    silent: tuple[str, ...]
-    _then: Then | None
-    _missing: int
-    _deadline: Timer | None
 
     @property
     def content(self) -> NoReturn:
+        """There is none, and asking for it explains that."""
         raise AttributeError("`then` is given a list of messages; use answers[0].content, if any")
 
 
@@ -49,9 +44,16 @@ class Bids(Answers[Said]):
         within: int | None = None,
         then: Callable[[Answers[Any]], object] | None = None,
     ) -> None:
-        """Accept one bid, several or none, and reject the rest.
+        """Accept some of the bids, and reject the rest.
 
-        The winners' reports go to `then`, or else to your `inform` and `failure` handlers.
+        Args:
+            winners: One bid, several, or None.
+            content: What the winners are told.
+            within: The number of steps that they have to report.
+            then: Is given their reports. Without it, these go to your handlers.
+
+        Raises:
+            ProtocolViolation: If the bids have been answered already.
         """
         self._keep(winners, "accept-proposal", content, within, then, Answers)
 
@@ -63,7 +65,17 @@ class Bids(Answers[Said]):
         within: int | None = 0,
         then: Callable[["Bids[Any]"], object],
     ) -> None:
-        """In an iterated contract net, ask some bidders anew and reject the rest."""
+        """In an iterated contract net, ask some bidders anew and reject the rest.
+
+        Args:
+            shortlist: The bids whose senders are asked again.
+            content: The new call.
+            within: The number of steps that they have to answer.
+            then: Is given the new bids.
+
+        Raises:
+            ProtocolViolation: If the contract net is not an iterated one.
+        """
         self._keep(shortlist, "cfp", content, within, then, Bids)
 
     def _keep(
@@ -84,7 +96,7 @@ class Bids(Answers[Said]):
             except (AttributeError, TypeError):
                 raise TypeError(f"choose among the bids themselves, not {bids!r:.60}") from None
         conversation = self.conversation
-        losers = dict(conversation.states)
+        losers = conversation.ends.copy()
         for name in kept:
             losers.pop(name, None)
         conversation.move(kept, performative, content, within, then, in_reply_to, kind)
@@ -92,35 +104,39 @@ class Bids(Answers[Said]):
             conversation.move(tuple(losers), "reject-proposal")
 
 
-class Conversation:
-    """A conversation that this agent began."""
+class Conversation(Gatherer):
+    """A conversation that this agent began. `request`, `open` and the like give one.
 
-    __slots__ = ("id", "protocol", "states", "awaited", "port")
+    Attributes:
+        id: The id of its first message.
+        protocol: The table that it follows.
+    """
+
+    __slots__ = ("protocol",)
 
     def __init__(
         self,
-        port: "Port",
+        port: Port,
         protocol: Protocol,
         to: str | Iterable[str],
         performative: str,
         content: Content | None,
         within: int | None,
         then: Then | None,
+        quorum: int | None = None,
         kind: type[Answers[Any]] = Answers,
     ) -> None:
-        self.port = port
+        self._port = port
         self.protocol = protocol
         self.id = f"{port.name}:{port.sent + 1}"
-        self.awaited: dict[str, Answers[Any]] = {}
+        self._awaited = {}
+        self._cancels = None
         receivers = port.host.directory.addresses(to)
-        state = protocol.after_sending.get(performative)
-        if state is None:
-            port.illegal(performative, self.id, protocol.state(INITIATOR, "start"))
-        #: The state of each participant with whom it is still open.
-        self.states: dict[str, State] = (
-            {} if state is None or state.final else dict.fromkeys(receivers, state)
-        )
-        if port.name in self.states:
+        end = protocol.after_sending.get(performative)
+        if end is None:
+            port.illegal(performative, self.id, protocol.end(INITIATOR, START))
+        self.ends = {} if end is None or end.final else dict.fromkeys(receivers, end)
+        if port.name in self.ends:
             raise ValueError(f"{port.name} cannot hold a conversation with itself")
         reply_by = None if within is None else port.step_in(within)
         if receivers:
@@ -128,15 +144,23 @@ class Conversation:
         else:
             # No message took that id, so the agent's next conversation will.
             self.id = f"{port.name}:0"
-        if self.states:
+        if self.ends:
             port.views[self.id] = self
-        if then is not None or reply_by is not None:
-            self._await(receivers if self.states else (), reply_by, then, kind)
+        if then is not None or reply_by is not None or quorum is not None:
+            self._await(receivers if self.ends else (), reply_by, then, kind, quorum)
 
     @property
     def participants(self) -> tuple[str, ...]:
         """Those with whom the conversation is still open."""
-        return tuple(self.states)
+        return tuple(self.ends)
+
+    def legal_moves(self, participant: str) -> tuple[str, ...]:
+        """The performatives that may now be sent to one participant, in alphabetical order.
+
+        Args:
+            participant: Its name. If the conversation with it is over, there are none.
+        """
+        return tuple(sorted(self.ends[participant].sends)) if participant in self.ends else ()
 
     def send(
         self,
@@ -146,9 +170,23 @@ class Conversation:
         *,
         within: int | None = None,
         then: Callable[[Answers[Any]], object] | None = None,
+        quorum: int | None = None,
     ) -> None:
-        """Make the next move towards some participants, and gather their answers for `then`."""
-        self.move(self.port.host.directory.addresses(to), performative, content, within, then)
+        """Make the next move towards some participants.
+
+        Args:
+            to: One name, or several.
+            performative: The move.
+            content: What the message says.
+            within: The number of steps that they have to answer.
+            then: Is given their `Answers`. Without it, each answer goes to your handlers.
+            quorum: The number of answers that is enough. The rest then come too late.
+
+        Raises:
+            ProtocolViolation: If the table does not allow that move.
+        """
+        receivers = self._port.host.directory.addresses(to)
+        self.move(receivers, performative, content, within, then, quorum=quorum)
 
     def expect(
         self,
@@ -156,22 +194,34 @@ class Conversation:
         *,
         within: int | None = None,
         then: Callable[[Answers[Any]], object],
+        quorum: int | None = None,
     ) -> None:
         """Gather the next answer from some participants, without sending anything.
 
-        Only the answer itself meets this deadline, not an `agree`.
+        Args:
+            senders: One name, or several.
+            within: The number of steps that they have. An `agree` does not meet this deadline.
+            then: Is given their `Answers`.
+            quorum: The number of answers that is enough. The rest then come too late.
         """
-        names = self.port.host.directory.addresses(senders)
-        reply_by = None if within is None else self.port.step_in(within)
-        still_open = tuple([name for name in names if name in self.states])
-        self._await(still_open, reply_by, then, Answers, firm=True)
+        names = self._port.host.directory.addresses(senders)
+        reply_by = None if within is None else self._port.step_in(within)
+        still_open = tuple([name for name in names if name in self.ends])
+        self._await(still_open, reply_by, then, Answers, quorum, firm=True)
 
     def cancel(
         self, *, within: int | None = None, then: Callable[[Answers[Any]], object] | None = None
     ) -> None:
-        """Call it off with everyone. Your handlers and earlier callbacks hear no more of it."""
-        for answers in self.awaited.values():
-            answers._then = _ignore
+        """Call it off with everyone.
+
+        A participant confirms with `inform`, and you hear no more from it. If it answers
+        `failure`, its work goes on, and the result goes where it would have gone before.
+
+        Args:
+            within: The number of steps that they have to answer.
+            then: Is given their answers to the cancel.
+        """
+        self._suspend()
         self.move(self.participants, "cancel", None, within, then)
 
     def move(
@@ -183,23 +233,20 @@ class Conversation:
         then: Then | None = None,
         in_reply_to: str | None = None,
         kind: type[Answers[Any]] = Answers,
+        quorum: int | None = None,
     ) -> None:
-        """`send`, to names that are already checked."""
-        port, states = self.port, self.states
+        """For the runtime: `send`, to names that are already checked."""
+        port, ends = self._port, self.ends
         for name in receivers:
             try:
-                state = states[name].sends[performative]
+                end = ends[name].quick_sends[performative]
             except KeyError:
-                if not self._has_left(name):
-                    port.illegal(performative, self.id, states.get(name))
-                    continue
-                # It left after its last word, so this comes back as a failure.
-                state = self.protocol.state(INITIATOR, CANCELLING)
-            if state.final:
-                del states[name]
+                end = self._after_sending(name, performative)
+            if end.final:
+                ends.pop(name, None)
             else:
-                states[name] = state
-        if self.awaited:
+                ends[name] = end
+        if self._awaited:
             self._stop_awaiting(receivers)
         reply_by = None if within is None else port.step_in(within)
         if receivers:
@@ -207,117 +254,64 @@ class Conversation:
                 receivers, performative, content, self.protocol, self.id, in_reply_to, reply_by
             )
         if performative == "cancel":
-            then = then or _ignore
+            then = then or ignore
             if receivers:
+                self._cancels = self._cancels or Cancels()
+                self._cancels.ids.add(f"{port.name}:{port.sent}")
                 port.note_refusal()
-        if then is not None or reply_by is not None:
-            self._await(tuple(filter(states.__contains__, receivers)), reply_by, then, kind)
-        if states:
+        if then is not None or reply_by is not None or quorum is not None:
+            self._await(tuple(filter(ends.__contains__, receivers)), reply_by, then, kind, quorum)
+        if ends:
             port.views[self.id] = self
         else:
             port.views.pop(self.id, None)
 
     def hear(self, message: Message[Any]) -> bool:
-        """Take a participant's message. True if a handler should get it too."""
-        sender = message.sender
+        """For the runtime: take a participant's message. True if a handler is due."""
+        sender, ends = message.sender, self.ends
         try:
-            state = self.states[sender].receives[message.performative]
+            end = ends[sender].quick_receives[message.performative]
         except KeyError:
-            if sender not in self.states or type(message.content) is not Departed:
-                return self.port.stray(message)
-            state = self.protocol.state(INITIATOR, "departed")
-        if state.final:
-            states = self.states
-            del states[sender]
-            if not states:
-                del self.port.views[self.id]
+            return self._hear_plainly(message)
+        if end.final:
+            del ends[sender]
+            if not ends:
+                del self._port.views[self.id]
         else:
-            self.states[sender] = state
-            if state.interim:
-                return sender not in self.awaited or self.awaited[sender]._then is None
-        answers = self.awaited.pop(sender, None)
-        if answers is None:
-            return True
-        if message.performative in _REFUSALS:
-            answers.refused.append(message)
-        else:
-            answers.append(message)
-        answers._missing = missing = answers._missing - 1
-        then = answers._then
-        if not missing:
-            if answers._deadline is not None:
-                answers._deadline.cancel()
-                answers._deadline = None
-            if then is not None:
-                then(answers)
-        return then is None
+            ends[sender] = end
+            if end.interim:
+                return self._passes_on(message, self._awaited.get(sender))
+        return self._gather(message)
 
-    def _has_left(self, name: str) -> bool:
-        return name not in self.port.host.directory.present
+    def _after_sending(self, name: str, performative: str) -> End:
+        port = self._port
+        before = self.ends.get(name) or self.protocol.ended(INITIATOR)
+        end = before.send(performative, deserted=name not in port.host.directory.present)
+        if end is None:
+            port.illegal(performative, self.id, before)
+        return end or before
 
-    def _await(
-        self,
-        senders: tuple[str, ...],
-        reply_by: int | None,
-        then: Then | None,
-        kind: type[Answers[Any]],
-        firm: bool = False,
-    ) -> None:
-        answers = kind()
-        answers.conversation = self
-        answers.refused = []
-        answers.silent = ()
-        answers._then = then
-        answers._missing = len(senders)
-        answers._deadline = None
-        if not senders:
-            self._finish_soon(answers)
-            return
-        if self.awaited:
-            self._stop_awaiting(senders)
-            self.awaited.update(dict.fromkeys(senders, answers))
-        else:
-            self.awaited = dict.fromkeys(senders, answers)
-        if reply_by is not None:
-            arguments = (answers, firm)
-            answers._deadline = self.port.set_timer(reply_by, DEADLINE, self._expire, arguments)
-
-    def _stop_awaiting(self, senders: tuple[str, ...]) -> None:
-        for name in senders:
-            answers = self.awaited.pop(name, None)
-            if answers is not None:
-                answers._missing -= 1
-                if not answers._missing:
-                    self._finish_soon(answers)
-
-    def _finish_soon(self, answers: Answers[Any]) -> None:
-        # Never at once: the caller's own handler has not returned yet.
-        if answers._deadline is not None:
-            answers._deadline.cancel()
-        if answers._then is not None and answers._then is not _ignore:
-            self.port.set_timer(self.port.host.step, QUIET, answers._then, (answers,))
-
-    def _expire(self, answers: Answers[Any], firm: bool) -> None:
-        port = self.port
-        answers._deadline = None
-        answers.silent = tuple(
-            name
-            for name, awaited in self.awaited.items()
-            if awaited is answers and (firm or not self.states[name].interim)
+    def _hear_plainly(self, message: Message[Any]) -> bool:
+        port, sender, cancels = self._port, message.sender, self._cancels
+        before = self.ends.get(sender)
+        if before is None:
+            return port.too_late(message)
+        answers_cancel = cancels is not None and message.in_reply_to in cancels.ids
+        end, in_time = before.hear(
+            message.performative, answers_cancel=answers_cancel, notice=is_notice(message)
         )
-        for name in answers.silent:
-            del self.awaited[name], self.states[name]
-        if not self.states:
-            del port.views[self.id]
-        answers._missing -= len(answers.silent)
-        if answers._then is None and answers.silent:
-            port.host.journal.warn("timeout", port, of=self.id, silent=answers.silent)
-        elif answers._then is not None and not answers._missing:
-            answers._then(answers)
+        self.ends[sender] = end
+        if not in_time:
+            return port.too_late(message, still_open=True)
+        if end.final:
+            del self.ends[sender]
+            if not self.ends:
+                del port.views[self.id]
+        elif cancels and before.resumes == end.name:
+            return self._gather(message, cancels.suspended.pop(sender, None))
+        elif end.interim:
+            return self._passes_on(message, self._awaited.get(sender))
+        return self._gather(message)
 
     def __repr__(self) -> str:
         return f"<Conversation {self.id} ({self.protocol.name})>"
-
-
-def _ignore(answers: Answers[Any]) -> None:
-    """Takes the answers that nobody asked to hear."""

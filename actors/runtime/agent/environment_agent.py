@@ -4,30 +4,33 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
-from ....environment.contract import Environment
+from ....environment.contract import Environment, Pending, connect
 from ....protocol.content import Content
 from ....protocol.message import Departed, Message
+from ..asking import asking
 from .agenda import CLOSING, OPENING, Timer
 from .agent import Agent
-from .handlers import on
+from .handlers import on, refuse_async
 
 
 class EnvironmentAgent(Agent):
     """Opens and closes the world's steps, and carries its actions, answers and news."""
 
     def __init__(self, world: Environment) -> None:
+        refuse_async(type(world), vars(Environment))
         self.world = world
+        self._pending = Pending([], [], [])
+        self._started = self._ending = self._acted = False
         self._opened = -1
-        self._ending = False
         self._waking: Timer | None = None
 
     def membership(self, step: int, joined: list[str], left: list[str]) -> None:
         """Have the world take part in `step`, and hear first who has come and gone."""
         world = self.world
+        self._catch_up(step)
         world.now = step
-        if not hasattr(world, "_news"):
-            world.rng = self.rng
-            world._news, world._actions, world._measures = [], [], []
+        if not self._started:
+            self._started, self._pending = True, connect(world, step, self.rng)
             world.start()
         for name in left:
             world.left(name)
@@ -42,7 +45,7 @@ class EnvironmentAgent(Agent):
         if self._opened != self._port.host.step:
             self._open()
         self.world.receive(action.sender, action.content)
-        if self.world._news:
+        if self._pending.news:
             self._pass_on_news()
 
     @on("query-ref", "query-if")
@@ -57,10 +60,35 @@ class EnvironmentAgent(Agent):
         """News reached an agent that had left. The world has been told of that by `left`."""
 
     def results(self) -> Mapping[str, Any]:
+        self._catch_up(self.now + 1)
         self.world.now = self.now
         results = self.world.results()
+        self._picture(self.now + 1)
         self._pass_on_measures()
         return results
+
+    def positions(self) -> dict[str, tuple[float, ...]]:
+        """Where the world says that the agents are in this step, before it opens."""
+        world = self.world
+        self._catch_up(self.now)
+        world.now = self.now
+
+        def places() -> dict[str, tuple[float, ...]]:
+            return {name: tuple(place) for name, place in world.positions().items()}
+
+        return asking(self.name, self.now, "giving positions", places, round=0)
+
+    def _catch_up(self, step: int) -> None:
+        """Record what actions left behind, unless the very next step's picture will show it."""
+        if self._acted and step > self._opened + 1:
+            self.world.now = self._opened
+            self._picture(self._opened + 1)
+        self._acted = False
+
+    def _picture(self, step: int) -> None:
+        host = self._port.host
+        if host.tracing and (snapshot := self.world.snapshot()) is not None:
+            host.journal.world(self._port, step, snapshot)
 
     def _wake_at(self, step: int | None) -> None:
         waking = self._waking
@@ -79,23 +107,26 @@ class EnvironmentAgent(Agent):
         step = host.step
         if self._opened == step:
             return
-        world.now = step
-        self._opened = step
+        if self._acted and host.tracing:
+            self._catch_up(step)
+        world.now = self._opened = step
         world.begin()
-        if world._news:
+        if self._pending.news:
             self._pass_on_news()
-        if host.tracing and (snapshot := world.snapshot()) is not None:
-            host.journal.world(port, snapshot)
+        if host.tracing:
+            self._picture(step)
         port.set_timer(step, CLOSING, self._close, (), step)
 
     def _close(self) -> None:
         world = self.world
-        actions, world._actions = world._actions, []
+        actions = self._pending.actions[:]
+        self._pending.actions.clear()
+        self._acted = bool(actions)
         if not self._ending:
             world.apply(actions)
-        if world._measures:
+        if self._pending.measures:
             self._pass_on_measures()
-        if world._news:
+        if self._pending.news:
             # A finished world gets one more step, only to deliver its last news.
             self._ending = world.finished
             self._wake_at(world.now + 1)
@@ -108,20 +139,21 @@ class EnvironmentAgent(Agent):
             self._wake_at(step)
 
     def _pass_on_news(self) -> None:
-        port, news = self._port, self.world._news
+        port, news = self._port, self._pending.news
         directory = port.host.directory
         for name, content in news:
             try:
-                to = (name,) if name in directory.homes else directory.addresses(name)
+                known = name in directory.homes and type(name) is str
+                to = (name,) if known else directory.addresses(name)
             except TypeError:
                 raise TypeError(f"tell() takes the name of one agent, not {name!r:.60}") from None
             port.post(to, "inform", content)
         news.clear()
 
     def _pass_on_measures(self) -> None:
-        for metric, value in self.world._measures:
+        for metric, value in self._pending.measures:
             self.record(metric, value)
-        self.world._measures.clear()
+        self._pending.measures.clear()
 
 
 def _later_step(step: object, now: int) -> int:

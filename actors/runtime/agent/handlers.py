@@ -1,15 +1,25 @@
 """Finding the method that takes a message."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from inspect import iscoroutinefunction, isfunction, isgeneratorfunction, signature
+from inspect import (
+    isasyncgenfunction,
+    iscoroutinefunction,
+    isfunction,
+    isgeneratorfunction,
+    signature,
+)
 from itertools import product
 from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from ....errors import BadInput, unknown
+from ....protocol.annotations import unaliased
 from ....protocol.content import Content
-from ....protocol.message import PERFORMATIVES, Message
+from ....protocol.message import Message, TooLate
+from ....protocol.performatives import plain_text
+from ....protocol.table import known_performatives
+from .agenda import never_runs
 
 Handler = Callable[[Any, Message[Any]], object]
 Method = TypeVar("Method", bound=Callable[..., object])
@@ -23,17 +33,27 @@ _HOOKS_ELSEWHERE = ("step", "setup", "start", "run", "on_step", "on_init", "on_r
 def on(*performatives: str) -> Callable[[Method], Method]:
     """Make a method the handler of these performatives.
 
-    If its argument is annotated `Message[Job]`, it takes only messages whose content is a Job.
+    The method runs whenever such a message arrives, and is given the message. If its argument is
+    annotated `Message[Job]`, it takes only messages whose content is a Job.
+
+    Args:
+        *performatives: One or more of FIPA's, or of those that a `Protocol` has already declared.
+
+    Raises:
+        BadInput: If a performative is unknown.
     """
     if not performatives or callable(performatives[0]):
         raise BadInput('name what the handler takes, as in @on("inform")')
     for performative in performatives:
-        if performative not in PERFORMATIVES:
-            raise BadInput(unknown("performative", performative, sorted(PERFORMATIVES)))
+        if performative not in (known := known_performatives()):
+            raise BadInput(unknown("performative", performative, known))
 
     def mark(method: Method) -> Method:
         marked = vars(method)
-        marked["performatives"] = (*marked.get("performatives", ()), *performatives)
+        marked["performatives"] = (
+            *marked.get("performatives", ()),
+            *map(plain_text, performatives),
+        )
         return method
 
     return mark
@@ -48,21 +68,29 @@ def not_understood(agent: Any, message: Message[Any]) -> None:
 def handlers_of(kind: type) -> dict[str, dict[type, Handler | None]]:
     """The handlers that an agent class has needed so far, by performative and content's class."""
     _declared(kind)
-    return {performative: {} for performative in PERFORMATIVES}
+    return {}
 
 
 def find_handler(kind: type, performative: str, content: type) -> Handler | None:
     """The handler of the nearest content class. None means that the message needs no handling."""
-    declared = _declared(kind)[performative]
+    declared = _declared(kind).get(performative, {})
+    # The reason is the runtime's own addition, so a handler that expects no content gets it too.
+    bases = (*content.__mro__[:-1], NoneType, object) if content is TooLate else content.__mro__
     otherwise = None if performative in _ACKNOWLEDGEMENTS else not_understood
-    handler = next((declared[base] for base in content.__mro__ if base in declared), otherwise)
-    handlers_of(kind)[performative][content] = handler
+    handler = next((declared[base] for base in bases if base in declared), otherwise)
+    handlers_of(kind).setdefault(performative, {})[content] = handler
     return handler
+
+
+def has_handler(agent: object, message: Message[Any]) -> bool:
+    """Whether an agent has a method that takes a message."""
+    handler = find_handler(type(agent), message.performative, type(message.content))
+    return handler not in (None, not_understood)
 
 
 @cache
 def _declared(kind: type) -> dict[str, dict[type, Handler]]:
-    declared: dict[str, dict[type, Handler]] = {name: {} for name in PERFORMATIVES}
+    declared: dict[str, dict[type, Handler]] = {}
     # By name, so that an override keeps the marks of the method that it replaces, or has its own.
     marked: dict[str, tuple[type, Callable[..., object]]] = {}
     for base in reversed(kind.__mro__):
@@ -78,26 +106,28 @@ def _declared(kind: type) -> dict[str, dict[type, Handler]]:
                     f"{base.__name__}.{rival} and {base.__name__}.{name} both handle "
                     f"{performative}; annotate their messages with different contents"
                 )
-            declared[performative][content] = getattr(kind, name)
+            declared.setdefault(performative, {})[content] = getattr(kind, name)
     _refuse_what_would_never_run(kind, [*marked])
     return declared
 
 
-def _refuse_what_would_never_run(kind: type, handlers: list[str]) -> None:
-    for name in (*handlers, "on_start"):
+def refuse_async(kind: type, methods: Iterable[str]) -> None:
+    """Refuse a class if one of these methods is a generator or a coroutine."""
+    for name in methods:
         method = getattr(kind, name, None)
-        if iscoroutinefunction(method) or isgeneratorfunction(method):
-            raise BadInput(
-                f"{kind.__name__}.{name} cannot be async or yield, since it would never run; "
-                "to go on later, use then= or self.after"
-            )
+        if iscoroutinefunction(method) or isgeneratorfunction(method) or isasyncgenfunction(method):
+            raise BadInput(never_runs(f"{kind.__name__}.{name}"))
+
+
+def _refuse_what_would_never_run(kind: type, handlers: list[str]) -> None:
+    refuse_async(kind, (*handlers, "on_start"))
     # `Agent` itself is the one class that always has it.
     starts = sum("on_start" in vars(base) for base in kind.__mro__) > 1
     for name in () if handlers or starts else _HOOKS_ELSEWHERE:
         if isfunction(getattr(kind, name, None)):
             raise BadInput(
                 f"nothing would call {kind.__name__}.{name}: an agent begins in on_start, and goes "
-                f"on in @on handlers and in timers such as self.after(1, self.{name})"
+                f"on in @on handlers and in timers such as self.every(1, self.{name})"
             )
 
 
@@ -135,4 +165,7 @@ def _contents(annotation: Any, where: str) -> Iterator[type]:
 
 
 def _alternatives(annotation: Any) -> tuple[Any, ...]:
-    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    annotation = unaliased(annotation)
+    if get_origin(annotation) not in (Union, UnionType):
+        return (annotation,)
+    return tuple(each for part in get_args(annotation) for each in _alternatives(part))

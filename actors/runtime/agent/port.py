@@ -1,27 +1,28 @@
-"""A participant's end of the runtime: it stamps what is sent, and checks it against the protocol.
+"""A participant's end of the runtime: it stamps what is sent, and keeps its open conversations.
 
-`views` holds each open conversation: a `Conversation` where this end began it, and otherwise a
-plain tuple, which costs less. A conversation is dropped as it reaches a final state.
+`views` holds each open conversation: a `Conversation` where this participant began it, and
+otherwise a plain tuple, which costs less. The rules are those of `protocol.ends`. A conversation
+is dropped as it ends, and only those that were broken off are remembered, for a while.
 """
 
 from collections.abc import Callable
-from heapq import heappush
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ....errors import ProtocolViolation, unknown
+from ....errors import ProtocolViolation
 from ....protocol.content import PLAIN, Content, vet
-from ....protocol.message import PERFORMATIVES, Departed, Message, NotUnderstood
-from ....protocol.table import CANCELLING, Protocol, State
+from ....protocol.ends import CANCELLING, INITIATOR, PARTICIPANT, End
+from ....protocol.message import Departed, Message, NotUnderstood, TooLate
+from ....protocol.performatives import plain_text
+from ....protocol.table import Protocol
 from .agenda import DEADLINE, PHASES, Timer
-from .conversation import Conversation
 from .handlers import handlers_of
+from .platform import Platform
 
-if TYPE_CHECKING:
-    from ..host.host import Host
-
-#: The state, the last message heard, and the step after which the view may be dropped.
-View = tuple[State, Message[Any], int | None]
+#: A participant's end, the last message heard, and the step after which the view may be dropped.
+View = tuple[End, Message[Any], int | None]
+#: An open conversation's id and protocol, and those at its other end.
+OpenEnd = tuple[str, Protocol | None, tuple[str, ...]]
 
 #: Expired views are swept when there are this many, and then each time the count doubles.
 _FIRST_SWEEP = 64
@@ -36,23 +37,25 @@ class Port:
     """The runtime's state for one participant."""
 
     __slots__ = (
-        "name", "rank", "host", "agent", "handlers", "views", "sent", "timers", "sweep_at",
-        "broken_off", "forgotten_up_to",
+        "name", "rank", "host", "agent", "handlers", "open", "views", "sent", "timers", "sweep_at",
+        "_broken_off", "_forgotten_up_to",
     )  # fmt: skip
 
-    def __init__(self, name: str, rank: int, host: "Host", agent: object) -> None:
+    def __init__(self, name: str, rank: int, host: Platform, agent: Any) -> None:
         self.name = name
         self.rank = rank
         self.host = host
         self.agent = agent
         self.handlers = handlers_of(type(agent))  # type: ignore[arg-type]
+        #: False once the participant has left, so that its timers do not fire.
+        self.open = True
         self.views: dict[str, Any] = {}
         self.sent = 0
         self.timers = 0
         self.sweep_at = _FIRST_SWEEP
         #: The step in which each was broken off, and the latest of those no longer listed.
-        self.broken_off: dict[str, int] = {}
-        self.forgotten_up_to = -1
+        self._broken_off: dict[str, int] = {}
+        self._forgotten_up_to = -1
 
     def post(
         self,
@@ -67,6 +70,8 @@ class Port:
         """Stamp a message and queue it for the next round."""
         if type(content) not in PLAIN:
             vet(content)
+        if type(performative) is not str:
+            performative = plain_text(performative)
         host = self.host
         self.sent = number = self.sent + 1
         id = f"{self.name}:{number}"
@@ -85,25 +90,53 @@ class Port:
         reply_by = None if within is None else self.step_in(within)
         view = self.views.get(conversation)
         if type(view) is tuple:
-            state = view[0].sends.get(performative)
-            if state is None:
-                self.illegal(performative, conversation, view[0])
-            elif state.final:
+            end = view[0].quick_sends.get(performative) or self._send(view, to, performative)
+            if end is None:
+                pass
+            elif end.final:
                 del self.views[conversation]
             else:
-                self.views[conversation] = view = (state, view[1], None)
+                self.views[conversation] = view = (end, view[1], None)
                 if reply_by is not None:
                     self.set_timer(reply_by, DEADLINE, self._expire, (conversation, view))
-        elif view is not None and to.sender in view.states:
+        elif view is not None and to.sender in view.ends:
             view.move((to.sender,), performative, content, within, None, to.id)
             return
         else:
-            self._check_outside_views(to, performative)
+            self._send_after_the_end(to, performative)
         self.post((to.sender,), performative, content, to.protocol, conversation, to.id, reply_by)
 
     def answer(self, to: Message[Any], performative: str, content: Content | None = None) -> None:
         """Reply for the runtime itself, which no table binds."""
         self.post((to.sender,), performative, content, to.protocol, to.conversation, to.id)
+
+    def hear(self, message: Message[Any]) -> bool:
+        """Take a message that is in a protocol, and not its first. True if a handler is due."""
+        conversation = message.conversation
+        view = self.views.get(conversation)
+        if view is None:
+            return self.too_late(message)
+        if type(view) is not tuple:
+            return bool(view.hear(message))
+        end, in_time = view[0].hear(message.performative, notice=is_notice(message))
+        if not in_time:
+            return self.too_late(message)
+        if end.final:
+            del self.views[conversation]
+        else:
+            self.views[conversation] = (end, message, message.reply_by)
+        if end.excused:
+            self._remember(conversation)
+        return True
+
+    def too_late(self, message: Message[Any], still_open: bool = False) -> bool:
+        """Deal with a message that fits no move. False, since no handler is to get it."""
+        if not still_open and message.protocol is not None:
+            end = message.protocol.ended(self._role_in(message))
+            if refusal := end.answer_to_late(message.performative):
+                self._turn_away(message, refusal)
+        self.host.journal.fate(message, self.name, "late")
+        return False
 
     def step_in(self, steps: int) -> int:
         """The step that comes so many from now."""
@@ -131,39 +164,22 @@ class Port:
             self.timers = number = self.timers + 1
         host = self.host
         timer = Timer(self, number, host.cause, callback, arguments)
-        host.timers_set = order = host.timers_set + 1
-        heappush(host.agenda, (step * PHASES + phase, order, timer))
+        host.agenda.add(step * PHASES + phase, timer)
         return timer
 
-    def illegal(self, performative: str, conversation: str, state: State | None) -> None:
+    def illegal(self, performative: str, conversation: str, end: End) -> None:
         """Refuse a move, or only count it where the model has turned the check off."""
-        check_performative(performative)
-        problem = f"{self.name} may not send {performative} in conversation {conversation}"
-        if state is None:
+        if performative not in getattr(end.table, "performatives", ()):
+            self.host.check_performative(performative)
+        problem = f"{self.name} may not send {plain_text(performative)}"
+        problem += f" in conversation {conversation}"
+        if end.final:
             problem += ", which has ended for that receiver; no move is legal"
         else:
-            problem += (
-                f" ({state.protocol.name}): its state is {state.name!r}, where the "
-                f"{state.role}'s legal moves are {', '.join(sorted(state.sends)) or 'none'}"
-            )
+            problem += f" ({end.table.name}): its state is {end.legal_moves()}"
         if self.host.rules.check_protocols:
             raise ProtocolViolation(problem)
         self.host.journal.warn("violation", self, problem=problem)
-
-    def stray(self, message: Message[Any]) -> bool:
-        """Deal with a message that fits no open view. True if its handler should still run."""
-        view = self.views.get(message.conversation)
-        if type(message.content) is Departed and type(view) is tuple:
-            del self.views[message.conversation]
-            self.break_off(message.conversation)
-            return True
-        still_open = type(view) is Conversation and message.sender in view.states
-        if not still_open and message.protocol is not None:
-            refusal = message.protocol.late.get(message.performative)
-            if refusal and self._began(message):
-                self._turn_away(message, refusal)
-        self.host.journal.fate(message, self.name, "late")
-        return False
 
     def not_understood(self, message: Message[Any]) -> None:
         """Deal with a message that no handler takes."""
@@ -182,16 +198,9 @@ class Port:
         else:
             self.answer(message, "not-understood", reason)
 
-    def break_off(self, conversation: str) -> None:
-        """Note that the other end gave up, so that work under way may still send its result."""
-        self.broken_off[conversation] = self.host.step
-        if len(self.broken_off) > _BROKEN_OFF_KEPT:
-            step = self.broken_off.pop(next(iter(self.broken_off)))
-            self.forgotten_up_to = max(step, self.forgotten_up_to)
-
     def note_refusal(self) -> None:
         """Note that the last message sent calls something off, so its answer needs no other."""
-        self.break_off(f"{self.name}:{self.sent}")
+        self._remember(f"{self.name}:{self.sent}")
 
     def sweep(self) -> None:
         """Drop the views whose deadline has passed."""
@@ -201,50 +210,83 @@ class Port:
                 del self.views[conversation]
         self.sweep_at = max(_FIRST_SWEEP, 2 * len(self.views))
 
-    def open_ends(self) -> list[tuple[str, Protocol, tuple[str, ...]]]:
-        """Each open conversation, with its protocol and those at its other end."""
+    def end_towards(self, message: Message[Any]) -> End | None:
+        """This participant's end of its conversation with a message's sender, if that is open."""
+        view = self.views.get(message.conversation)
+        if view is None:
+            return None
+        end: End | None = view[0] if type(view) is tuple else view.ends.get(message.sender)
+        return end
+
+    def open_ends(self) -> list[OpenEnd]:
+        """Each open conversation."""
         return [
-            (id, view[0].protocol, (view[1].sender,))
+            (id, view[1].protocol, (view[1].sender,))
             if type(view) is tuple
-            else (id, view.protocol, tuple(view.states))
+            else (id, view.protocol, tuple(view.ends))
             for id, view in self.views.items()
         ]
 
-    def _began(self, message: Message[Any]) -> bool:
-        return message.conversation.rpartition(":")[0] == self.name
+    def _send(self, view: View, to: Message[Any], performative: str) -> End | None:
+        """A participant's end after a move, or None if the move leaves it as it is."""
+        before, _, deadline = view
+        end = before.send(
+            performative,
+            answers_cancel=to.performative == "cancel",
+            overdue=deadline is not None and deadline < self.host.step,
+        )
+        if end is None:
+            self.illegal(performative, to.conversation, before)
+        elif end is before and performative not in before.sends:
+            self.host.check_performative(performative)
+            return None
+        elif end.excused:
+            self._remember(to.conversation)
+        return end
+
+    def _send_after_the_end(self, to: Message[Any], performative: str) -> None:
+        host, protocol = self.host, to.protocol
+        if performative not in getattr(protocol, "performatives", ()):
+            host.check_performative(performative)
+        if protocol is None:
+            return
+        overdue = to.reply_by is not None and to.reply_by < host.step
+        remembered = to.conversation in self._broken_off
+        end = protocol.ended(self._role_in(to), remembered)
+        deserted = to.sender not in host.directory.present
+        if end.send(performative, overdue=overdue, deserted=deserted) is None:
+            if to.step > self._forgotten_up_to:  # an older one may have been broken off
+                self.illegal(performative, to.conversation, end)
+        elif overdue and not remembered and to.id == to.conversation:
+            # The view was swept. It is needed again, to hear this answer being turned away.
+            opened = protocol.after_receiving.get(to.performative)
+            answered = opened and opened.sends.get(performative)
+            if performative in protocol.late and answered and not answered.final:
+                self.views[to.conversation] = (answered, to, None)
+
+    def _role_in(self, message: Message[Any]) -> str:
+        return INITIATOR if message.conversation.rpartition(":")[0] == self.name else PARTICIPANT
 
     def _turn_away(self, message: Message[Any], refusal: str) -> None:
         # Once a step, not once for all: the network may lose a refusal.
         mark = f"{message.conversation} {message.sender} {self.host.step}"
-        if mark not in self.broken_off and message.in_reply_to not in self.broken_off:
-            self.break_off(mark)
-            self.answer(message, refusal)
+        if mark not in self._broken_off and message.in_reply_to not in self._broken_off:
+            self._remember(mark)
+            self.answer(message, refusal, TooLate() if refusal == "reject-proposal" else None)
             self.note_refusal()
 
     def _expire(self, conversation: str, view: View) -> None:
         if self.views.get(conversation) is view:
             del self.views[conversation]
-            self.break_off(conversation)
+            if view[0].time_out().excused:
+                self._remember(conversation)
             self.host.journal.warn("timeout", self, of=conversation, silent=(view[1].sender,))
 
-    def _check_outside_views(self, to: Message[Any], performative: str) -> None:
-        check_performative(performative)
-        protocol = to.protocol
-        if protocol is None or performative == "not-understood":
-            return
-        if to.conversation in self.broken_off:
-            return
-        if self._began(to) and to.sender not in self.host.directory.present:
-            return
-        if to.reply_by is None or to.reply_by >= self.host.step:
-            if to.step > self.forgotten_up_to:  # an older one may have been broken off
-                self.illegal(performative, to.conversation, None)
-        elif to.id == to.conversation and performative in protocol.late:
-            # The view was swept. It is needed again, to hear this answer being turned away.
-            opened = protocol.after_receiving.get(to.performative)
-            state = opened and opened.sends.get(performative)
-            if state and not state.final:
-                self.views[to.conversation] = (state, to, None)
+    def _remember(self, broken_off: str) -> None:
+        self._broken_off[broken_off] = self.host.step
+        if len(self._broken_off) > _BROKEN_OFF_KEPT:
+            step = self._broken_off.pop(next(iter(self._broken_off)))
+            self._forgotten_up_to = max(step, self._forgotten_up_to)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__slots__ if name != "handlers"}
@@ -255,6 +297,6 @@ class Port:
         self.handlers = handlers_of(type(self.agent))  # type: ignore[arg-type]
 
 
-def check_performative(performative: str) -> None:
-    if performative not in PERFORMATIVES:
-        raise ProtocolViolation(unknown("performative", performative, sorted(PERFORMATIVES)))
+def is_notice(message: Message[Any]) -> bool:
+    """Whether the runtime sent a message, to say that its sender has left."""
+    return type(message.content) is Departed

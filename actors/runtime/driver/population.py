@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from ....errors import RunFailed
 from ..agent.agenda import NEVER
 from ..agent.agent import Agent
 from ..host import control
@@ -14,11 +15,20 @@ from .membership import Membership
 class Population:
     """Keeps the hosts' directories, and the clock's view of what is due, up to date."""
 
-    def __init__(self, deployment: Deployment, members: Membership) -> None:
+    def __init__(
+        self,
+        deployment: Deployment,
+        members: Membership,
+        prepare: Callable[[str, Agent], None] = lambda name, agent: None,
+    ) -> None:
         self.deployment = deployment
         self.members = members
+        #: Is given each spawned agent before it joins.
+        self.prepare = prepare
         #: Each host's next moment, whenever the clock's own copy is out of date.
         self.due: list[int] | None = None
+        #: The share of hosts that have been stopped in the count of `check_deliveries`.
+        self._undelivered = 0
 
     def on_all(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         """Run one of the control's functions on every host."""
@@ -36,8 +46,12 @@ class Population:
             left = self.gather(control.dismiss, step - 1, [entry.name for entry in leavers])
             left.sort(key=lambda final: final.rank)
             members.finals += left
-            before_vacating()
-            deployment.vacate([entry.host for entry in leavers])
+            if emptied := deployment.emptied([entry.host for entry in leavers]):
+                before_vacating()
+                self._undelivered += sum(
+                    deployment.call(control.undelivered, dict.fromkeys(emptied, ()))
+                )
+                deployment.vacate(emptied)
         earlier_hosts = set(deployment.hosts)
         agents = members.take_joiners(step)
         homes = deployment.place(list(agents))
@@ -58,11 +72,21 @@ class Population:
         requests = sorted(self.gather(control.take_requests), key=lambda request: request[0])
         for _, kind, name, agent in requests:
             if kind == "join":
+                self.prepare(name, agent)
                 self.members.join(step, name, agent)
             elif kind == "leave":
                 self.members.leave(step, name)
         self._ask_when_due()
         return any(kind == "stop" for _, kind, _, _ in requests)
+
+    def check_deliveries(self) -> None:
+        """Fail unless every message that the record calls delivered has reached its receiver."""
+        if missing := self._undelivered + sum(self.on_all(control.undelivered)):
+            problem = "fewer" if missing > 0 else "more"
+            raise RunFailed(
+                f"{abs(missing):,} {problem} messages reached their receivers than were sent, so "
+                "the record would be wrong. This is a fault in comity; please report it"
+            )
 
     def wake_environment(self, step: int) -> None:
         """Have the world take part in a step that it could have passed over."""

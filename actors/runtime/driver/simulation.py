@@ -6,6 +6,7 @@ from typing import Any, Self
 from ....protocol.message import ENVIRONMENT
 from ....tracing.folder import Run
 from ..agent.agenda import NEVER
+from ..numerics import one_numeric_thread
 from ..placement.local import LocalDeployment
 from .completion import storing_failure
 from .driver import Driver
@@ -19,12 +20,14 @@ class Simulation:
     Between calls it is paused between two steps, and its live agents can be looked at.
     """
 
+    @one_numeric_thread()
     def __init__(self, plan: Plan) -> None:
         self._driver = Driver(plan)
         with storing_failure(self._driver):
             self._driver.start()
         assert isinstance(self._driver.deployment, LocalDeployment)
-        self._ports = self._driver.deployment.host.ports
+        self._host = self._driver.deployment.host
+        self._ports = self._host.ports
 
     @property
     def now(self) -> int:
@@ -44,7 +47,7 @@ class Simulation:
     @property
     def environment(self) -> Any:
         """The world, as of the last step that it took part in."""
-        return self._ports[ENVIRONMENT].agent.world  # type: ignore[attr-defined]
+        return self._host.environment.world
 
     def step(self, steps: int = 1) -> None:
         """Play so many steps, or fewer if the run ends."""
@@ -57,6 +60,7 @@ class Simulation:
         """
         self._play(NEVER, until)
 
+    @one_numeric_thread()
     def close(self) -> Run:
         """Complete the run folder. A run that is not done is stored as interrupted."""
         if self._driver.run.status == "running":
@@ -64,6 +68,7 @@ class Simulation:
                 self._driver.end()
         return self._driver.run
 
+    @one_numeric_thread()
     def _play(self, last: int, until: Callable[[Self], bool] | None) -> None:
         driver = self._driver
         if driver.run.status != "running":

@@ -2,20 +2,19 @@
 
 from collections.abc import Mapping
 from functools import partial
-from heapq import heappush
 from typing import Any, NamedTuple
 
 from ....errors import RunFailed
 from ....protocol.message import ENVIRONMENT, Departed, Message
-from ....protocol.table import Protocol
 from ....tracing.batch import Batch, as_data
 from ....tracing.learnt import LearntRow, table_rows
-from ..agent.agenda import OPENING, Timer, prune
+from ..agent.agenda import OPENING, Timer
 from ..agent.agent import Agent
 from ..agent.directory import Entry
-from ..agent.environment_agent import EnvironmentAgent
-from ..agent.port import Port
-from ..failures import Unsaveable, asking
+from ..agent.platform import Request
+from ..agent.port import OpenEnd, Port
+from ..asking import asking
+from ..failures import Unsaveable
 from .host import Host
 
 
@@ -27,7 +26,7 @@ class FinalState(NamedTuple):
     sent: int
     results: dict[str, Any]
     learnt: list[LearntRow]
-    open_ends: list[tuple[str, Protocol, tuple[str, ...]]]
+    open_ends: list[OpenEnd]
     #: Its mail that the network has delayed.
     held: list[Message[Any]]
 
@@ -40,13 +39,12 @@ class SavedAgent(NamedTuple):
 
 
 def save(host: Host) -> bytes:
-    """Everyone's each, pickled."""
+    """Everyone's state, pickled."""
     import cloudpickle
 
     saved = {port: SavedAgent(port, []) for port in (*host.ports.values(), *host.departed.values())}
-    for moment, _, timer in sorted(host.agenda):
-        if timer.callback is not None and timer.port is not None:
-            saved[timer.port].timers.append((moment, timer))
+    for moment, timer in host.agenda:
+        saved[timer.port].timers.append((moment, timer))
     try:
         return bytes(cloudpickle.dumps(list(saved.values())))
     except Exception as error:
@@ -60,34 +58,33 @@ def save(host: Host) -> bytes:
 
 
 def restore(host: Host, step: int, saved: list[SavedAgent]) -> None:
-    """Take in participants from a checkpoint, before `step`."""
+    """Take in participants from a checkpoint, before `step`, in place of any that are here."""
     host.begin_step(step)
+    host.agenda.clear()
     for port, timers in saved:
         port.host = host
         (host.departed if port.agent is None else host.ports)[port.name] = port
+        if host.transport is not None:
+            host.transport.take_held(port.name)
         for moment, timer in timers:
-            host.timers_set += 1
-            heappush(host.agenda, (moment, host.timers_set, timer))
+            host.agenda.add(moment, timer)
+            if host.transport is not None:
+                host.transport.adopt(timer)
 
 
-def take_requests(host: Host) -> list[tuple[int, str, str, Any]]:
+def take_requests(host: Host) -> list[Request]:
     """The joins, exits and stops that were asked for in the last step."""
-    requests, host.requests = host.requests, []
-    if host.pause is not None:
-        host.pause.cancel()
-    return requests
+    return host.take_requests()
 
 
 def dismiss(host: Host, step: int, names: list[str]) -> list[FinalState]:
     """Remove those of `names` that live here, after `step`."""
     host.step, host.round = step, 0
     ports = [host.ports.pop(name) for name in names if name in host.ports]
-    gone, held = set(ports), host.transport.held() if host.transport else []
-    prune(host.agenda, lambda timer: timer.port in gone)
-    return [
-        _final_state(port, True, [message for message in held if message.sender == port.name])
-        for port in ports
-    ]
+    finals = [_final_state(port, True, _take_held(host, port)) for port in ports]
+    for port in ports:
+        port.open, port.agent = False, None
+    return finals
 
 
 def catch_up(host: Host, present: list[Entry], departed: list[str]) -> None:
@@ -124,34 +121,42 @@ def admit(
                 host.journal.event(port, "leave", None, None, None)
         arrivals = [entry.name for entry in joined if entry.name != ENVIRONMENT]
         exits = [final.name for final in left]
-        change = partial(_environment(host).membership, step, arrivals, exits)
+        change = partial(host.environment.membership, step, arrivals, exits)
         asking(ENVIRONMENT, step, "taking in its agents", change)
 
 
 def next_moment(host: Host) -> int:
     """When the host next has work."""
-    return host.next_moment()
+    return host.agenda.next_moment()
+
+
+def undelivered(host: Host) -> int:
+    """Over all hosts, these add up to 0 between steps."""
+    return host.undelivered()
 
 
 def collect(host: Host) -> Batch:
     """What the host has noted since it was last asked."""
-    if len(host.agenda) > 2 * host.live_timers:  # cancelled deadlines that lie far ahead
-        prune(host.agenda, lambda timer: False)
-        host.live_timers = len(host.agenda)
+    host.agenda.prune()  # cancelled deadlines may lie far ahead
     if host.tracing:  # what a failed handler had sent
-        host.journal.messages += sorted(host.outbox, key=lambda message: message.rank)
+        host.journal.messages += host.outbox
         host.outbox.clear()
     return host.journal.collect()
 
 
 def conclude(host: Host, step: int, measured: bool) -> list[FinalState]:
     """What everyone here has learnt and, if the run is to be `measured`, their results."""
-    host.step, host.round, host.cause, host.conversation = step, 0, None, None
-    for message in host.transport.held() if host.transport else ():
-        host.journal.fate(message, message.receivers[0], "pending")
-        if host.tracing:
-            host.journal.messages.append(message)
+    host.step, host.round, host.cause = step, 0, None
+    for port in (*host.ports.values(), *host.departed.values()):
+        for message in _take_held(host, port):
+            host.journal.fate(message, message.receivers[0], "pending")
+            if host.tracing:
+                host.journal.messages.append(message)
     return [_final_state(port, measured, []) for port in host.ports.values()]
+
+
+def _take_held(host: Host, port: Port) -> list[Message[Any]]:
+    return host.transport.take_held(port.name) if host.transport else []
 
 
 def _final_state(port: Port, measured: bool, held: list[Message[Any]]) -> FinalState:
@@ -174,12 +179,6 @@ def _results_of(agent: Agent) -> Any:
     return as_data(results)
 
 
-def _environment(host: Host) -> EnvironmentAgent:
-    agent = host.ports[ENVIRONMENT].agent
-    assert isinstance(agent, EnvironmentAgent)
-    return agent
-
-
-def _say_farewell(port: Port, open_ends: list[tuple[str, Protocol, tuple[str, ...]]]) -> None:
+def _say_farewell(port: Port, open_ends: list[OpenEnd]) -> None:
     for conversation, protocol, peers in open_ends:
         port.post(peers, "failure", Departed(agent=port.name), protocol, conversation)

@@ -1,4 +1,4 @@
-"""Naming a handler that does not return. It is read off the stack, so handlers pay nothing."""
+"""Naming a handler that does not return."""
 
 import signal
 import sys
@@ -6,16 +6,21 @@ import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
+from pathlib import Path
 from time import monotonic
 from types import FrameType
 from typing import NamedTuple
 
 from ....errors import RunFailed
-from ..agent.agenda import label
-from ..failures import asking
+from ..asking import BEING_ASKED
 from .host import Host
 
-_HANDLING = (Host._deliver.__code__, Host._fire.__code__, asking.__code__)
+#: The host whose handlers each thread runs.
+PLAYING: dict[int, Host] = {}
+
+_RUNTIME = str(Path(__file__).parents[1])
+_ENTRIES = ("deliver", "fire", "asking")
 
 
 class Activity(NamedTuple):
@@ -31,32 +36,28 @@ class Activity(NamedTuple):
 
 def activities() -> list[Activity]:
     """What the hosts of this process are in the middle of."""
-    return [found for frame in sys._current_frames().values() if (found := activity_at(frame))]
+    frames = sys._current_frames().items()
+    return [found for thread, frame in frames if (found := activity_at(frame, thread))]
 
 
-def activity_at(innermost: FrameType | None) -> Activity | None:
-    """The handler that a stack is in, unless a debugger has stopped it there."""
-    inside: list[tuple[FrameType, int]] = []
-    for frame, line in traceback.walk_stack(innermost) if innermost else ():
-        if frame.f_trace is not None and frame.f_globals.get("__name__") != __name__:
-            return None
-        if frame.f_code not in _HANDLING:
-            inside.append((frame, line))
-            continue
-        local = frame.f_locals
-        stack = "".join(traceback.StackSummary.extract(iter(inside[::-1])).format()).rstrip()
-        if frame.f_code is asking.__code__:
-            return Activity(local["agent"], local["step"], None, None, local["doing"], stack)
-        host, port, message = local["self"], local.get("port"), local.get("message")
-        if port is None or not (message or local.get("callback")):  # it is between two handlers
-            return None
-        doing = (
-            f"handling {message.performative} {message.id} from {message.sender}"
-            if message
-            else f"running {label(local['callback'])}"
-        )
+def activity_at(innermost: FrameType | None, thread: int | None = None) -> Activity | None:
+    """The handler that a thread, by default this one, is in, unless a debugger has stopped it."""
+    thread = thread or threading.get_ident()
+    frames = list(takewhile(_is_inside, traceback.walk_stack(innermost))) if innermost else []
+    if any(frame.f_trace is not None for frame, _ in frames):
+        return None
+    stack = "".join(traceback.StackSummary.extract(iter(frames[::-1])).format()).rstrip()
+    if asked := BEING_ASKED.get(thread):
+        return Activity(asked[0], asked[1], None, None, asked[2], stack)
+    host = PLAYING.get(thread)
+    if host and (port := host.port) and (doing := host.doing()):
         return Activity(port.name, host.step, host.round, host.cause, doing, stack)
     return None
+
+
+def _is_inside(entry: tuple[FrameType, int]) -> bool:
+    code = entry[0].f_code
+    return not (code.co_name in _ENTRIES and code.co_filename.startswith(_RUNTIME))
 
 
 class Watch:
@@ -66,20 +67,22 @@ class Watch:
         self.limit = limit
         self.warn = warn
         self.interval = min(2.0, limit / 10)
-        self._since: dict[tuple[object, ...], float] = {}
+        self._looked = monotonic()
+        self._spent: dict[tuple[object, ...], float] = {}
         self._named: set[tuple[object, ...]] = set()
 
     def see(self, running: Iterable[Activity]) -> None:
-        """Take what is running now."""
-        now, before, self._since = monotonic(), self._since, {}
+        """Take what is running now. This is called once in each `interval`."""
+        now, before, self._spent = monotonic(), self._spent, {}
+        # A longer gap means that the program, or the whole machine, was suspended.
+        passed, self._looked = min(now - self._looked, 2 * self.interval), now
         for activity in running:
             key = activity[:5]
-            self._since[key] = before.get(key, now)
-            seconds = now - self._since[key]
-            agent, step, _, _, doing, _ = activity
+            self._spent[key] = seconds = before[key] + passed if key in before else 0.0
+            agent, step, _, _, doing, stack = activity
             news = f"{agent} has spent {seconds:.0f} s in step {step}, {doing}"
             if seconds >= self.limit:
-                raise Hung(f"{news} (the setting handler_timeout)", *activity[:4], activity.stack)
+                raise Hung(f"{news} (the setting handler_timeout)", *activity[:4], stack, "timeout")
             if seconds >= self.limit / 10 and key not in self._named:
                 self._named.add(key)
                 self.warn(news)

@@ -13,21 +13,30 @@ A host that alone has work plays on by itself, until mail leaves it or another's
 
 from collections import Counter
 from collections.abc import Sequence
-from hashlib import blake2b
-from heapq import heappop
 from operator import attrgetter
-from typing import Any, NamedTuple
+from time import perf_counter
+from typing import Any
 
 from ....errors import RunFailed
 from ....protocol.content import Content
-from ....protocol.message import Departed, Message
-from ..agent.agenda import BETWEEN, LOCATING, Timer, label, new_agenda, nothing
-from ..agent.directory import Directory
+from ....protocol.message import ENVIRONMENT, Departed, Message
+from ....protocol.timing import shuffled_place
+from ..agent.agenda import (
+    BETWEEN,
+    LOCATING,
+    OPENING,
+    PHASES,
+    Timer,
+    label,
+    nothing,
+    refuse_unfinished,
+)
+from ..agent.environment_agent import EnvironmentAgent
 from ..agent.handlers import find_handler
-from ..agent.journal import Journal
+from ..agent.platform import Platform
 from ..agent.port import Port
 from ..failures import handler_failed
-from ..network import Condition
+from ..rules import RunRules
 from .transport import Transport
 from .wire import Parcel, Wire
 
@@ -35,87 +44,76 @@ from .wire import Parcel, Wire
 MAX_MESSAGES_IN_A_STEP = 3_000_000
 
 _BY_RANK = attrgetter("rank")
-_BREAKS = frozenset({"cancel", "not-understood"})
 
-#: The round reached, the mail now in flight, and the host's next moment.
-Report = tuple[int, Sequence[Parcel], int]
-
-
-class RunRules(NamedTuple):
-    """What all the hosts of a run agree on."""
-
-    seed: int
-    tracing: bool
-    shuffled: bool
-    check_protocols: bool
-    max_rounds: int
-    network: tuple[Condition, ...] = ()
-    #: Whether the network needs the agents' positions in each step.
-    ranged: bool = False
+#: The step and round reached, the mail now in flight, and the host's next moment.
+Report = tuple[int, int, Sequence[Parcel], int]
 
 
-class Host:
+class Host(Platform):
     """Some participants, their timers and their mail. `shipped` is None if it is the only host."""
 
     def __init__(
         self, rules: RunRules, index: int = 0, shipped: Sequence[type[Content]] | None = None
     ) -> None:
-        self.rules = rules
+        super().__init__(rules)
         self.index = index
-        self.tracing, self.shuffled = rules.tracing, rules.shuffled
-        self.max_rounds = rules.max_rounds
+        self.shuffled, self.max_rounds = rules.shuffled, rules.max_rounds
         self.wire = None if shipped is None else Wire(index, shipped)
         self.ports: dict[str, Port] = {}
         #: On host 0, the ports that answer for agents who have left.
         self.departed: dict[str, Port] = {}
-        self.directory = Directory()
-        self.agenda = new_agenda()
-        self.timers_set = self.live_timers = 0
-        self.journal = Journal(self)
-        self.transport = Transport(self, rules.network) if rules.network else None
-        self.outbox: list[Message[Any]] = []
-        self.kept: list[Message[Any]] = []
-        #: What only the driver can do, between steps: (rank, kind, name, agent).
-        self.requests: list[tuple[int, str, str, Any]] = []
-        #: Stops the clock after this step, if there are requests.
-        self.pause: Timer | None = None
-        self.step = self.round = self.sent = 0
-        self.cause: str | None = None
-        self.conversation: str | None = None
-        self._firings = self._volume = 0
+        self.transport = Transport(self, self._sender_of) if rules.network else None
+        #: The participant whose handler is running, or ran last.
+        self.port: Port | None = None
+        #: How many messages have reached a participant here, or the port of one that has left.
+        self.arrived = 0
+        self._kept: list[Message[Any]] = []
+        self.firings = self._volume = 0
+
+    @property
+    def environment(self) -> EnvironmentAgent:
+        """The participant that holds the world. Only host 0 has it."""
+        agent: EnvironmentAgent = self.ports[ENVIRONMENT].agent
+        return agent
 
     def turn(
-        self, step: int, round: int, moment: int, parcels: list[bytes | None] | None, until: int
+        self,
+        step: int,
+        round: int,
+        moment: int,
+        parcels: list[bytes | None] | None,
+        until: int,
+        seconds: float,
     ) -> Report:
         """Deliver `parcels`, or with None fire the timers of `moment`.
 
-        If `until` is not 0, no other host has work before that moment.
+        If `until` is not 0, no other host has work before that moment. This host then plays on,
+        and opens further steps for about `seconds`.
         """
         if step != self.step:
             self.begin_step(step)
         self.round = round
-        wire = self.wire
+        wire, agenda = self.wire, self.agenda
         if moment == LOCATING:
-            assert self.transport is not None
-            return round, self.transport.locate(parcels), moment
+            return step, round, self._locate(parcels), moment
         if parcels is None:
-            self._fire(moment)
+            self.fire(agenda.take(moment))
         else:
-            assert wire is not None
-            mail, self.kept = self.kept, []
-            for parcel in parcels:
-                if parcel is not None:
-                    mail += wire.unpack(parcel)
-            if len(parcels) > 1:
-                mail.sort(key=_BY_RANK)
-            self._deliver(mail)
+            self._take_parcels(parcels)
+        stop_at, step_ends = perf_counter() + seconds, step * PHASES + BETWEEN
         while True:
             mail = self.outbox
             if not mail:
-                moment = self.next_moment()
+                moment = agenda.next_moment()
                 if moment >= until:
-                    return round, (), moment
-                self._fire(moment)
+                    return step, round, (), moment
+                if moment >= step_ends:
+                    if moment == step_ends or perf_counter() > stop_at:
+                        return step, round, (), moment
+                    step, round = moment // PHASES, 0
+                    step_ends = step * PHASES + BETWEEN
+                    self.begin_step(step)
+                self.fire(agenda.take(moment))
                 continue
             self.outbox = []
             if len(mail) > 1:
@@ -128,76 +126,56 @@ class Host:
                 mail, leaving = wire.split(mail, self.directory.homes)
                 if leaving or not until:
                     if mail or not leaving:  # a round passes even if all its mail was lost
-                        self.kept = mail
+                        self._kept = mail
                         leaving.append((self.index, None))
-                    return round, leaving, self.next_moment()
+                    return step, round, leaving, agenda.next_moment()
             self.round = round = round + 1
-            self._deliver(mail)
+            self.deliver(mail)
 
     def begin_step(self, step: int) -> None:
         """Set the time to a step's first round."""
         self.step = step
-        self.round = self._firings = self._volume = 0
+        self.round = self.firings = self._volume = 0
         self.cause = None
 
-    def request(self, port: Port, kind: str, name: str, agent: object = None) -> None:
-        """Ask the driver to stop the run, or to add or remove an agent, after this step."""
-        if kind == "join" and self.tracing:
-            self.journal.event(port, "spawn", name, self.cause, type(agent).__name__)
-        if not self.requests:
-            self.pause = port.set_timer(self.step, BETWEEN, nothing, (), 0)
-        self.requests.append((port.rank, kind, name, agent))
-
-    def next_moment(self) -> int:
-        """When a timer is next due."""
-        agenda = self.agenda
-        while agenda[0][2].callback is None:
-            heappop(agenda)
-        return agenda[0][0]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A participant is pickled without its host, and is given one wherever it is loaded.
-        return nothing, ()
-
-    def _deliver(self, mail: list[Message[Any]]) -> None:
-        # The hot path. The commonest moves are checked here, to save a call for each message.
+    def deliver(self, mail: list[Message[Any]]) -> None:
+        """Run the handlers of one round's mail, which is in the order of its senders' ranks."""
         self._volume += len(mail)
         if (self.round > self.max_rounds or self._volume > MAX_MESSAGES_IN_A_STEP) and mail:
             raise self._unsettled(mail)
         if self.shuffled:
-            self._shuffle(mail)
-        ports = self.ports
+            self.shuffle(mail)
+        ports, arrived = self.ports, 0
         try:
             for message in mail:
+                self.handling = message
                 self.cause = message.id
-                self.conversation = conversation = message.conversation
-                verb, protocol, kind = message.performative, message.protocol, type(message.content)
-                opening = None
-                if protocol is not None and message.id == conversation:
-                    state = protocol.after_receiving.get(verb)
-                    if state is not None and not state.final:
-                        opening = (state, message, message.reply_by)
+                verb, kind = message.performative, type(message.content)
+                protocol, opening = message.protocol, None
+                if protocol is not None and (conversation := message.conversation) == message.id:
+                    end = protocol.after_receiving.get(verb)
+                    if end is not None and not end.final:
+                        opening = (end, message, message.reply_by)
                     protocol = None
                 for name in message.receivers:
-                    port = ports.get(name)
+                    self.port = port = ports.get(name)
                     if port is None:
                         if name in self.departed:
                             self._return_to_sender(message, name)
                         continue
+                    arrived += 1
                     if protocol is not None:
+                        # `Port.hear` for the commonest moves, to save a call for each message.
                         view: Any = port.views.get(conversation)
-                        if type(view) is tuple:
-                            state = view[0].receives.get(verb)
-                            if state is None:
-                                if not port.stray(message):
-                                    continue
-                            elif state.final:
+                        if type(view) is tuple and (end := view[0].quick_receives.get(verb)):
+                            if end.final:
                                 del port.views[conversation]
                             else:
-                                port.views[conversation] = (state, message, message.reply_by)
-                            if verb in _BREAKS:
-                                port.break_off(conversation)
-                        elif not (port.stray(message) if view is None else view.hear(message)):
+                                port.views[conversation] = (end, message, message.reply_by)
+                        elif view is None or type(view) is tuple:
+                            if not port.hear(message):
+                                continue
+                        elif not view.hear(message):
                             continue
                     elif opening is not None:
                         views = port.views
@@ -208,45 +186,94 @@ class Host:
                         handler = port.handlers[verb][kind]
                     except KeyError:
                         handler = find_handler(type(port.agent), verb, kind)
-                    if handler is not None:
-                        handler(port.agent, message)
+                    if handler is not None and (back := handler(port.agent, message)) is not None:
+                        refuse_unfinished(back)
         except (Exception, SystemExit) as error:
             self._hold_back(mail, message, name)
-            doing = f"handling {verb} {message.id} from {message.sender}"
-            raise handler_failed(error, name, self.step, self.round, message.id, doing) from error
+            raise self._failed(error, name) from error
+        finally:
+            self.handling = None
+        self.arrived += arrived
 
-    def _fire(self, moment: int) -> None:
-        self.conversation = None
-        self._firings += 1
-        # All are taken first. A timer that one of them sets waits for the next quiet, even if its
-        # moment is earlier, as it would if the rest were on another host.
-        agenda, timers = self.agenda, []
-        while agenda[0][0] == moment:
-            timers.append(heappop(agenda)[2])
-        for timer in timers:
-            callback, port = timer.callback, timer.port
-            if callback is None:
-                continue
-            self.cause = id = f"{port.name}@{timer.number}"
-            try:
-                if self._firings > self.max_rounds:
+    def fire(self, timers: list[Timer]) -> None:
+        """Run the callbacks of some timers that are due together.
+
+        A timer that one of them sets waits for the next quiet, even if its moment is earlier, as
+        it would if the rest were on another host.
+        """
+        self.firings += 1
+        runaway, tracing = self.firings > self.max_rounds, self.tracing
+        try:
+            for timer in timers:
+                callback = timer.callback
+                self.port = port = timer.port
+                if callback is None or not port.open:
+                    continue
+                self.handling = timer
+                self.cause = id = f"{port.name}@{timer.number}"
+                if runaway:
                     raise RecursionError(f"timers fired {self.max_rounds:,} times in one step")
-                if self.tracing and port.rank and timer.number > 0:
+                if tracing and port.rank and timer.number > 0:
                     self.journal.event(port, "timer", id, timer.cause, label(callback))
-                callback(*timer.arguments)
-            except (Exception, SystemExit) as error:
-                doing = f"running {label(callback)}"
-                raise handler_failed(error, port.name, self.step, self.round, id, doing) from error
+                if (back := callback(*timer.arguments)) is not None:
+                    refuse_unfinished(back)
+                if timer.period:
+                    timer.number = port.timers = port.timers + 1
+                    self.agenda.add((self.step + timer.period) * PHASES + OPENING, timer)
+        except (Exception, SystemExit) as error:
+            timer.callback = callback  # it may have cancelled itself
+            raise self._failed(error, port.name) from error
+        finally:
+            self.handling = None
 
-    def _shuffle(self, mail: list[Message[Any]]) -> None:
-        # Senders change places; each one's own messages keep their order.
-        salt = f"{self.rules.seed} {self.step} {self.round} "
-        mail.sort(key=lambda message: blake2b((salt + message.sender).encode()).digest())
+    def shuffle(self, mail: list[Message[Any]]) -> None:
+        """Have the senders change places. Each one's own messages keep their order."""
+        seed, step, round = self.rules.seed, self.step, self.round
+        mail.sort(key=lambda message: shuffled_place(seed, step, round, message.sender))
+
+    def doing(self) -> str | None:
+        """The handler that is running, in words. Another thread may ask."""
+        handling = self.handling
+        if isinstance(handling, Message):
+            return f"handling {handling.performative} {handling.id} from {handling.sender}"
+        return None if handling is None else f"running {label(handling.callback or nothing)}"
+
+    def undelivered(self) -> int:
+        """How many more messages have set out from this host than have arrived at it."""
+        return (self.sent if self.transport is None else self.transport.carried) - self.arrived
+
+    def _take_parcels(self, parcels: list[bytes | None]) -> None:
+        assert self.wire is not None
+        mail, self._kept = self._kept, []
+        for parcel in parcels:
+            if parcel is not None:
+                mail += self.wire.unpack(parcel)
+        if len(parcels) > 1:
+            mail.sort(key=_BY_RANK)
+        self.deliver(mail)
+
+    def _locate(self, parcels: list[bytes | None] | None) -> list[Parcel]:
+        """Take the positions from a parcel; or, with none, ask the world and pass them on."""
+        assert self.transport is not None
+        if parcels is not None:
+            self.transport.take_positions(parcels[0] or b"")
+            return []
+        self.transport.positions = self.environment.positions()
+        others = set(self.directory.homes.values()) - {self.index} if self.wire else ()
+        parcel = self.transport.pack_positions() if others else b""
+        return [(home, parcel) for home in others]
+
+    def _sender_of(self, message: Message[Any]) -> Port:
+        return self.ports.get(message.sender) or self.departed[message.sender]
 
     def _return_to_sender(self, message: Message[Any], name: str) -> None:
+        self.arrived += 1
         self.journal.fate(message, name, "dead-letter")
         if message.performative not in ("failure", "not-understood"):
             self.departed[name].answer(message, "failure", Departed(agent=name))
+
+    def _failed(self, error: BaseException, agent: str) -> RunFailed:
+        return handler_failed(error, agent, self.step, self.round, self.cause, str(self.doing()))
 
     def _hold_back(self, mail: list[Message[Any]], failed: Message[Any], name: str) -> None:
         copies = [(message, to) for message in mail for to in message.receivers if to in self.ports]

@@ -5,25 +5,22 @@ sender has sent. So it is the same under every placement, and no generator is sh
 """
 
 import pickle
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from hashlib import blake2b
 from math import dist
 from struct import unpack
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
 from ....errors import RunFailed
-from ....protocol.message import ENVIRONMENT, Departed, Message
-from ..agent.agenda import OPENING
-from ..failures import asking
+from ....protocol.message import ENVIRONMENT, Message
+from ....protocol.timing import departure
+from ..agent.agenda import OPENING, Timer
+from ..agent.platform import Platform
+from ..agent.port import Port, is_notice
 from ..network import Condition, Partition, matches
-from .wire import Parcel
-
-if TYPE_CHECKING:
-    from ..agent.port import Port
-    from .host import Host
 
 _DRAWS = 1 << 64
 
@@ -31,12 +28,17 @@ _DRAWS = 1 << 64
 class Transport:
     """Applies a run's network conditions on one host."""
 
-    def __init__(self, host: "Host", conditions: Sequence[Condition]) -> None:
+    def __init__(self, host: Platform, sender_of: Callable[[Message[Any]], Port]) -> None:
         self.host = host
-        self.conditions = list(conditions)
-        self.edges = [_edges(condition) for condition in conditions]
+        self.sender_of = sender_of
+        self.conditions = list(host.rules.network)
+        self.edges = [_edges(condition) for condition in self.conditions]
         #: Where the agents are in this step, if any condition has a range.
         self.positions: Mapping[str, Sequence[float]] = {}
+        #: How many messages it has let through to be delivered, counting each receiver.
+        self.carried = 0
+        #: The timers that hold each sender's delayed mail, by the id of the message object.
+        self._held: defaultdict[str, dict[int, Timer]] = defaultdict(dict)
         self._spent: Counter[tuple[int, str]] = Counter()
         self._spent_in = -1
 
@@ -48,9 +50,11 @@ class Transport:
             self._spent.clear()
         arriving = []
         for message in mail:
+            if message.delay:
+                del self._held[message.sender][id(message)]
             for copy, loss in [(message, None)] if message.delay else self._fates(message):
-                if copy.step + copy.delay > host.step:
-                    self.hold(host.ports.get(copy.sender) or host.departed[copy.sender], copy)
+                if copy.delay and _sets_out(copy) > host.step:
+                    self.hold(self.sender_of(copy), copy)
                     continue
                 if host.tracing:
                     host.journal.messages.append(copy)
@@ -61,35 +65,33 @@ class Transport:
                     host.journal.fate(copy, copy.receivers[0], "duplicate")
                 else:
                     arriving.append(copy)
+                    self.carried += len(copy.receivers)
         return arriving
 
-    def locate(self, parcels: list[bytes | None] | None) -> list[Parcel]:
-        """Take the positions from a parcel; or, with none, ask the world and pass them on."""
-        if parcels is not None:
-            self.positions = pickle.loads(parcels[0] or b"")
-            return []
-        host = self.host
-        world = host.ports[ENVIRONMENT].agent.world  # type: ignore[attr-defined]
-        world.now = host.step
+    def pack_positions(self) -> bytes:
+        """The positions, for the other hosts."""
+        return pickle.dumps(self.positions)
 
-        def places() -> dict[str, Sequence[float]]:
-            return {name: tuple(place) for name, place in world.positions().items()}
+    def take_positions(self, parcel: bytes) -> None:
+        """Take what `pack_positions` gave on host 0."""
+        self.positions = pickle.loads(parcel)
 
-        self.positions = asking(ENVIRONMENT, host.step, "giving positions", places, round=0)
-        if host.wire is None:
-            return []
-        parcel = pickle.dumps(self.positions)
-        return [(home, parcel) for home in set(host.directory.homes.values()) - {host.index}]
-
-    def hold(self, sender: "Port", message: Message[Any]) -> None:
+    def hold(self, sender: Port, message: Message[Any]) -> None:
         """Keep a delayed message until its step opens."""
-        sender.set_timer(message.step + message.delay, OPENING, _release, (sender, message), -1)
+        self.adopt(sender.set_timer(_sets_out(message), OPENING, _release, (sender, message), -1))
 
-    def held(self) -> list[Message[Any]]:
-        """The delayed mail, in the order in which it would arrive."""
-        timers = [timer for _, _, timer in sorted(self.host.agenda)]
-        mail = [timer.arguments[1] for timer in timers if timer.callback is _release]
-        return sorted(mail, key=lambda message: (message.step + message.delay, message.rank))
+    def adopt(self, timer: Timer) -> None:
+        """Note a timer, such as one from a checkpoint, if it holds a delayed message."""
+        if timer.callback is _release:
+            self._held[timer.port.name][id(timer.arguments[1])] = timer
+
+    def take_held(self, sender: str) -> list[Message[Any]]:
+        """Give up one sender's delayed mail, in the order in which it would arrive."""
+        timers = self._held.pop(sender, {}).values()
+        mail = sorted((timer.arguments[1] for timer in timers), key=_sets_out)
+        for timer in timers:
+            timer.cancel()
+        return mail
 
     def _fates(self, message: Message[Any]) -> list[tuple[Message[Any], str | None]]:
         concerned = [n for n, rule in enumerate(self.conditions) if concerns(rule, message)]
@@ -137,7 +139,12 @@ class Transport:
         return None
 
 
-def _release(sender: "Port", message: Message[Any]) -> None:
+def _sets_out(message: Message[Any]) -> int:
+    step: int = departure(message.step, message.round, message.delay)[0]
+    return step
+
+
+def _release(sender: Port, message: Message[Any]) -> None:
     sender.host.outbox.append(message)
 
 
@@ -152,7 +159,7 @@ def concerns(rule: Condition, message: Message[Any]) -> bool:
     return (
         (rule.performatives is None or message.performative in rule.performatives)
         and (rule.protocols is None or protocol in rule.protocols)
-        and (type(message.content) is not Departed if rule.ids is None else message.id in rule.ids)
+        and (not is_notice(message) if rule.ids is None else message.id in rule.ids)
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import astuple
 
 from ....errors import RunFailed
-from ....protocol.content import Content, to_json
+from ....protocol.content import Content, from_json, to_json
 from ....protocol.message import Message
 from ....protocol.table import from_definition
 
@@ -74,7 +74,7 @@ class Wire:
             content = None
             if key is not None:
                 kind = self.kinds.get(key) or self._import(key)
-                content = kind.__pydantic_validator__.validate_json(text)
+                content = from_json(kind, text)
             protocol = table and from_definition(table)
             mail.append(Message(id, sender, receivers, verb, content, protocol, *rest))
         return mail

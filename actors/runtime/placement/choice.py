@@ -4,12 +4,13 @@ import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import TYPE_CHECKING
 
 from ....errors import BadInput, RunFailed, unknown
 from ..host.hangs import Watch
-from ..host.host import RunRules
 from ..model import Model
+from ..rules import RunRules
 from ..versions import own_modules
 from .deployment import Deployment
 from .local import LocalDeployment
@@ -36,6 +37,8 @@ class Placement:
     address: str | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.hosts, Integral) and not isinstance(self.hosts, bool):
+            object.__setattr__(self, "hosts", int(self.hosts))
         if self.kind not in PLACEMENTS:
             raise BadInput(unknown("placement", self.kind, PLACEMENTS))
         if self.link not in LINKS:
@@ -126,5 +129,6 @@ class Deployer:
         needed = [m.__name__ for m in own_modules(self.model) if m.__name__ != "__main__"]
         nodes = usable_nodes(self._code, needed, _SURVEY_SECONDS)
         if not nodes:
-            raise RunFailed(f"no node of the Ray cluster answered within {_SURVEY_SECONDS:.0f} s")
+            problem = f"no node of the Ray cluster answered within {_SURVEY_SECONDS:.0f} s"
+            raise RunFailed(problem, kind="outside")
         return nodes

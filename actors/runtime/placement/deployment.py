@@ -19,8 +19,11 @@ class Deployment(Protocol):
     def place(self, names: Sequence[str]) -> list[int]:
         """Choose a host for each newcomer, starting hosts where need be."""
 
+    def emptied(self, hosts: Sequence[int]) -> Sequence[int]:
+        """An agent has left each of these hosts. Gives those that are no longer needed."""
+
     def vacate(self, hosts: Sequence[int]) -> None:
-        """An agent has left each of these hosts, which may therefore be stopped."""
+        """Stop hosts that `emptied` has given."""
 
     def call(
         self, function: Callable[..., Result], arguments: Mapping[int, tuple[Any, ...]]

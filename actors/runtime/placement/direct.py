@@ -1,171 +1,153 @@
-"""The direct link: authenticated connections between a run's actors.
+"""The direct link, over which hosts send their mail straight to each other.
 
-A Ray call costs as much as hundreds of messages. So the clock asks the host on which a step
-opens to chair it, and the chair trades each round's mail with the other hosts itself. Only one
-host chairs at a time, and nobody speaks unless asked, so blocking reads cannot deadlock.
+A Ray call costs as much as hundreds of messages. So the clock asks the host on which a step opens
+to coordinate it. In each round the coordinator sends a notice to each host that has work, and gets
+its report. Mail to or from the coordinator rides on these. Any other parcel goes from its sender
+to its receiver, and only the sender's number takes its place in the report and the next notice.
 """
 
-import pickle
-import socket
-import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Mapping
-from contextlib import closing, suppress
-from multiprocessing import AuthenticationError
-from multiprocessing.connection import Connection, answer_challenge, deliver_challenge
-from time import perf_counter
-from typing import Any
+from typing import Any, NoReturn
 
 from ....errors import RunFailed
-from ..clock import Turns, opens_a_step, play_rounds
+from ..clock import Turns, play_steps
 from ..failures import lost
 from ..host.host import Host, Report
-from .polling import poller
+from .lines import HUNG_UP, Address, Line, Switchboard
 
-Address = tuple[str, int]
-
-#: Past this many hosts the clock chairs, since a connection for each pair would be too many.
+#: Past this many hosts the clock coordinates, so that not every host needs a line to every other.
 _MOST_COORDINATORS = 32
-#: Connections that have not yet proved themselves. One more pushes out the oldest.
-_MOST_STRANGERS = 64
-# Python 3.11 reports a malformed challenge by an assertion.
-_HUNG_UP = (OSError, EOFError, pickle.UnpicklingError, AuthenticationError, AssertionError)
-
-
-class Line:
-    """A connection on which both ends have proved that they know the run's secret.
-
-    Pickle frames each object itself, and reads it in one system call.
-    """
-
-    def __init__(self, peer: socket.socket, secret: bytes, calling: bool) -> None:
-        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        with Connection(peer.dup().detach()) as handshake:
-            for prove in (answer_challenge, deliver_challenge)[:: 1 if calling else -1]:
-                prove(handshake, secret)
-        self.socket = peer.dup()
-        self._reader = open(self.socket.fileno(), "rb", closefd=False)  # noqa: SIM115
-        self._poll = poller(self.socket)
-
-    def read(self) -> Any:
-        """Wait for the next object."""
-        self._poll()
-        return pickle.load(self._reader)
-
-    def close(self) -> None:
-        self._reader.close()
-        self.socket.close()
+_TURN, _COORDINATE, _ANSWER, _PARCEL = range(4)
 
 
 class DirectLink:
-    """Connections to a run's hosts, from the clock or from a host that may chair."""
+    """Connections to a run's hosts, from the clock or from a host that may coordinate."""
 
-    def __init__(self, secret: bytes, ranged: bool, home: Host | None = None) -> None:
+    def __init__(self, secret: bytes, ranged: bool) -> None:
         self.secret = secret
         self.ranged = ranged
-        self.home = home
-        self.index = -1 if home is None else home.index
+        self.switchboard = Switchboard(self._take)
+        #: The host that lives in this actor, and its number. The clock has none.
+        self.home: Host | None = None
+        self.index = -1
         self.hosts: Mapping[int, tuple[str, Address]] = {}
-        self.lines: dict[int, Line] = {}
+        self._lines: dict[int, Line] = {}
+        self._orders: deque[tuple[Line, tuple[Any, ...]]] = deque()
+        self._answers: dict[Line, Any] = {}
+        self._parcels: defaultdict[int, deque[bytes]] = defaultdict(deque)
 
     def meet(self, hosts: Mapping[int, tuple[str, Address]]) -> None:
         """Learn the name and address of each living host."""
         self.hosts = hosts
-        for gone in self.lines.keys() - hosts.keys():
-            self.lines.pop(gone).close()
+        for gone in self._lines.keys() - hosts.keys():
+            self.switchboard.hang_up(self._lines.pop(gone))
 
     def play(self, due: list[int], last: int, seconds: float) -> int:
-        """As the clock: hand the chair to the first host with work."""
+        """As the clock: have the first host with work coordinate."""
         if len(self.hosts) > _MOST_COORDINATORS:
-            return play_rounds(due, self.exchange, self.ranged)
-        ((step, due[:]),) = self._ask({due.index(min(due)): (due, last, seconds)})
+            return play_steps(due, last, seconds, self._exchange, self.ranged)
+        ((step, due[:]),) = self._ask({due.index(min(due)): (_COORDINATE, due, last, seconds)})
         return int(step)
 
-    def exchange(
-        self, step: int, round: int, moment: int, turns: Turns, until: int
+    def serve(self) -> NoReturn:
+        """As a host: obey the coordinator, and the jobs that Ray's threads bring, for good."""
+        switchboard, orders = self.switchboard, self._orders
+        while True:
+            switchboard.do_jobs()
+            if not orders:
+                switchboard.wait()
+            while orders:
+                line, order = orders.popleft()
+                try:
+                    switchboard.send(line, (_ANSWER, self._obey(order)))
+                except HUNG_UP:
+                    switchboard.hang_up(line)
+
+    def _take(self, line: Line, value: tuple[Any, ...]) -> None:
+        if value[0] == _ANSWER:
+            self._answers[line] = value[1]
+        elif value[0] == _PARCEL:
+            self._parcels[value[1]].append(value[2])
+        else:
+            self._orders.append((line, value))
+
+    def _exchange(
+        self, step: int, round: int, moment: int, turns: Turns, until: int, seconds: float
     ) -> list[Report]:
-        """Have some hosts take their turns at the same time."""
         own = self.index
         if until and own in turns:
-            assert self.home is not None
-            return [self.home.turn(step, round, moment, turns[own], until)]
-        return self._ask({host: (step, round, moment, turns[host], until) for host in turns})
+            return [self._turn(own, step, round, moment, turns[own], until, seconds)]
+        return self._ask(
+            {host: (_TURN, own, step, round, moment, turns[host], until, seconds) for host in turns}
+        )
 
-    def listen(self, ip: str) -> Address:
-        """As a host: take requests from the run's other actors, on this address only."""
-        family = socket.AF_INET6 if ":" in ip else socket.AF_INET
-        server = socket.create_server((ip, 0), family=family, backlog=1024)
-        threading.Thread(target=self._accept, args=(server,), daemon=True).start()
-        return ip, server.getsockname()[1]
-
-    def _ask(self, requests: dict[int, tuple[Any, ...]]) -> list[Any]:
-        lines, own = self.lines, self.index
-        answers: dict[int, Any] = {}
-        for host, request in requests.items():
+    def _ask(self, orders: dict[int, tuple[Any, ...]]) -> list[Any]:
+        own, answers, wait = self.index, self._answers, self.switchboard.wait
+        known: dict[int, Any] = {}
+        for host, order in orders.items():
             if host != own:
                 try:
-                    (lines.get(host) or self._connect(host)).socket.sendall(pickle.dumps(request))
-                except _HUNG_UP:
-                    answers[host] = lost(self.hosts[host][0])
-        if own in requests:
-            answers[own] = self._obey(requests[own])
+                    self._send(host, order)
+                except RunFailed as failure:
+                    known[host] = failure
+        if own in orders:
+            known[own] = self._obey(orders[own])
         # Every answer is read before a failure is raised, so that no host is left running.
-        ordered, failure = [], None
-        for host in requests:
-            try:
-                answer = answers[host] if host in answers else lines[host].read()
-            except _HUNG_UP:
-                answer = lost(self.hosts[host][0])
-            if failure is None and isinstance(answer, RunFailed):
-                failure = answer
-            ordered.append(answer)
-        if failure is not None:
-            raise failure
+        for host in orders:
+            if host not in known:
+                line = self._lines[host]
+                while line not in answers and line.open:
+                    wait()
+                known[host] = answers.pop(line, None) or lost(self.hosts[host][0])
+        ordered = [known[host] for host in orders]
+        for answer in ordered:
+            if type(answer) is not tuple:
+                raise answer
         return ordered
 
-    def _connect(self, host: int) -> Line:
-        with socket.create_connection(self.hosts[host][1], timeout=15) as peer:
-            peer.settimeout(None)
-            self.lines[host] = Line(peer, self.secret, calling=True)
-        return self.lines[host]
-
-    def _accept(self, server: socket.socket) -> None:
-        strangers: deque[socket.socket] = deque()
-        while True:
-            with suppress(OSError):
-                caller, _ = server.accept()
-                threading.Thread(target=self._serve, args=(caller,), daemon=True).start()
-                strangers.append(caller)
-                if len(strangers) > _MOST_STRANGERS:
-                    # This fails for one that has been let in or refused, since it is closed.
-                    strangers.popleft().shutdown(socket.SHUT_RDWR)
-
-    def _serve(self, caller: socket.socket) -> None:
-        with suppress(*_HUNG_UP):
-            with caller:
-                line = Line(caller, self.secret, calling=False)
-            with closing(line):
-                read, send, obey = line.read, line.socket.sendall, self._obey
-                while True:
-                    send(pickle.dumps(obey(read())))
-
-    def _obey(self, request: tuple[Any, ...]) -> Any:
-        assert self.home is not None
+    def _send(self, host: int, value: tuple[Any, ...]) -> None:
         try:
-            if len(request) > 3:
-                return self.home.turn(*request)
-            return self._coordinate(*request)
+            if host not in self._lines:
+                self._lines[host] = self.switchboard.call(self.hosts[host][1], self.secret)
+            self.switchboard.send(self._lines[host], value)
+        except HUNG_UP:
+            raise lost(self.hosts[host][0]) from None
+
+    def _obey(self, order: tuple[Any, ...]) -> Any:
+        try:
+            if order[0] == _TURN:
+                return self._turn(*order[1:])
+            _, due, last, seconds = order
+            return play_steps(due, last, seconds, self._exchange, self.ranged, self.index), due
         except RunFailed as failure:
             return failure
         except Exception as error:
-            return RunFailed(f"{self.hosts[self.index][0]} could not pass on its mail: {error!r}")
+            problem = f"{self.hosts[self.index][0]} could not pass on its mail: {error!r}"
+            return RunFailed(problem, kind="outside")
 
-    def _coordinate(self, due: list[int], last: int, seconds: float) -> tuple[int, list[int]]:
-        # It goes on while each step opens here, which saves a trip to the clock and back.
-        stop_at = perf_counter() + seconds
-        while True:
-            step = play_rounds(due, self.exchange, self.ranged)
-            moment = min(due)
-            ours = due[self.index] == moment and opens_a_step(moment, last)
-            if not ours or perf_counter() > stop_at:
-                return step, due
+    def _turn(
+        self,
+        coordinator: int,
+        step: int,
+        round: int,
+        moment: int,
+        parcels: list[Any] | None,
+        until: int,
+        seconds: float,
+    ) -> Report:
+        assert self.home is not None
+        for place, parcel in enumerate(parcels or ()):
+            if type(parcel) is int:
+                # If its sender has died, the driver notices, and replaces all the actors.
+                while not self._parcels[parcel]:
+                    self.switchboard.wait()
+                parcels[place] = self._parcels[parcel].popleft()  # type: ignore[index]
+        report = self.home.turn(step, round, moment, parcels, until, seconds)
+        if coordinator != self.index:
+            leaving: Any = report[2]
+            for place, (host, parcel) in enumerate(leaving):
+                if parcel is not None and host != coordinator:
+                    self._send(host, (_PARCEL, self.index, parcel))
+                    leaving[place] = (host, self.index)
+        return report

@@ -1,12 +1,13 @@
 """The `local` placement: one host, in the calling process."""
 
 from collections.abc import Callable, Mapping, Sequence
-from time import perf_counter
+from threading import get_ident
 from typing import Any
 
-from ..agent.agenda import BETWEEN, LOCATING, PHASES
-from ..clock import Clock, Progress, opens_a_step
-from ..host.host import Host, RunRules
+from ..clock import Clock, Progress, Turns, play_steps
+from ..host.hangs import PLAYING
+from ..host.host import Host, Report
+from ..rules import RunRules
 from .deployment import Result
 
 
@@ -19,19 +20,22 @@ class LocalDeployment:
         self.clock = Clock(self)
 
     def play(self, due: list[int], last: int, seconds: float) -> int:
-        # Many steps at a time: going back to the clock for each slows a small model by a few %.
-        turn, moment, stop_at = self.host.turn, due[0], perf_counter() + seconds
-        ranged = self.host.rules.ranged
-        while True:
-            step = moment // PHASES
-            if ranged:
-                turn(step, 0, LOCATING, None, 0)
-            due[0] = moment = turn(step, 0, moment, None, step * PHASES + BETWEEN)[2]
-            if not opens_a_step(moment, last) or perf_counter() > stop_at:
-                return step
+        PLAYING[get_ident()] = self.host
+        try:
+            return play_steps(due, last, seconds, self._exchange, self.host.rules.ranged)
+        finally:
+            PLAYING.pop(get_ident(), None)
+
+    def _exchange(
+        self, step: int, round: int, moment: int, turns: Turns, until: int, seconds: float
+    ) -> list[Report]:
+        return [self.host.turn(step, round, moment, None, until, seconds) for _ in turns]
 
     def place(self, names: Sequence[str]) -> list[int]:
         return [0] * len(names)
+
+    def emptied(self, hosts: Sequence[int]) -> Sequence[int]:
+        return ()
 
     def vacate(self, hosts: Sequence[int]) -> None:
         """The one host stays."""

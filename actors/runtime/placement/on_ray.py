@@ -3,6 +3,7 @@
 Import this only once Ray is up: Ray reads the launcher's settings as it is imported.
 """
 
+import decimal
 import os
 import pickle
 import secrets
@@ -16,8 +17,8 @@ import ray
 from ....errors import RunFailed
 from ..clock import Progress
 from ..host.hangs import Watch
-from ..host.host import RunRules
 from ..host.wire import unimportable_contents
+from ..rules import RunRules
 from .capacity import shortage
 from .cluster import on_node
 from .deployment import Result
@@ -57,7 +58,7 @@ class RayDeployment:
         self._placed = 0
         self._nodes = cycle(nodes) if nodes else None
         self._code = code
-        self._shipped = _dump(unimportable_contents())
+        self._shipped = _dump((unimportable_contents(), decimal.getcontext()))
         self._host_class = ray.remote(HostActor)
         self._clock = self._create(ray.remote(ClockActor), "clock", self._secret, rules.ranged)
 
@@ -71,13 +72,15 @@ class RayDeployment:
             self._start_hosts({number: f"host-{number}" for number in range(self.packed)})
         return [number % self.packed for number in numbers]
 
+    def emptied(self, hosts: Sequence[int]) -> Sequence[int]:
+        return hosts if self.packed is None else ()
+
     def vacate(self, hosts: Sequence[int]) -> None:
-        if self.packed is None:
-            for host in hosts:
-                ray.kill(self._actors.pop(host)[1])
-                self._addresses.pop(host)
-                self.hosts.remove(host)
-            self._introduce()
+        for host in hosts:
+            ray.kill(self._actors.pop(host)[1])
+            self._addresses.pop(host)
+            self.hosts.remove(host)
+        self._introduce()
 
     def call(
         self, function: Callable[..., Result], arguments: Mapping[int, tuple[Any, ...]]
@@ -133,7 +136,7 @@ class RayDeployment:
         if not names:
             return
         if self.hosts and self._nodes is None and (short := shortage(len(names))):
-            raise RunFailed(short)
+            raise RunFailed(short, kind="outside")
         calls = {}
         for host, name in names.items():
             actor = self._create(self._host_class, name)
@@ -148,7 +151,8 @@ class RayDeployment:
             raise RunFailed(
                 f"{len(late)} of {len(calls)} Ray actors did not start within {seconds:.0f} s, "
                 f"among them {late[0]}. Ray has free: {ray.available_resources()}. "
-                "The packed placement needs fewer"
+                "The packed placement needs fewer",
+                kind="outside",
             )
         for (host, name), address in zip(names.items(), results_of(calls), strict=True):
             self._addresses[host] = (name, address)
@@ -167,4 +171,5 @@ def _dump(value: Any) -> bytes:
     try:
         return bytes(cloudpickle.dumps(value))
     except (TypeError, pickle.PicklingError) as error:
-        raise RunFailed(f"the model cannot be sent to a Ray actor: {error}") from None
+        problem = f"the model cannot be sent to a Ray actor: {error}"
+        raise RunFailed(problem, kind="outside") from None

@@ -4,24 +4,34 @@ A model's objects cross as cloudpickle bytes, so that its modules are there befo
 and a failure to load them can be put in words.
 """
 
+import decimal
 import gc
 import os
 import pickle
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import cloudpickle
 import ray
 
 from ....errors import RunFailed
-from ..clock import Clock, Progress, Turns, play_rounds
+from ..clock import Clock, Progress, Turns, play_steps
 from ..failures import lost
-from ..host.hangs import Activity, activities
-from ..host.host import Host, Report, RunRules
-from .deployment import rare_collections
-from .direct import Address, DirectLink
+from ..host.hangs import PLAYING, Activity, activities
+from ..host.host import Host, Report
+from ..numerics import one_numeric_thread
+from ..rules import RunRules
+from .deployment import Result, rare_collections
+from .direct import DirectLink
+from .lines import Address
 from .printing import Printed, Printout
 from .shipping import Code
+
+#: Over Ray's calls, a larger parcel goes through the object store, from host to host.
+_LARGEST_RELAYED = 10_000
 
 
 class _Located:
@@ -31,49 +41,69 @@ class _Located:
 
 
 class HostActor(_Located):
-    """A host in a process of its own."""
+    """A host in a process of its own.
+
+    Ray's threads only bring it jobs. One thread of its own imports the model and runs all of it,
+    since a model may keep things, such as a database connection, that belong to one thread.
+    """
 
     def set_up(
         self, rules: RunRules, index: int, code: Code, shipped: bytes, secret: bytes | None
     ) -> Address | RunFailed | None:
         """Make the host. With a secret, listen for direct connections and give their address."""
-        code.install()
-        self._collections = rare_collections()
-        self._collections.__enter__()
-        try:
-            self.host = Host(rules, index, _load(shipped))
-        except RunFailed as failure:
+        self.link = DirectLink(secret or b"", rules.ranged)
+        self.run = self.link.switchboard.run
+        threading.Thread(target=self.link.serve, name="host", daemon=True).start()
+        failure = self.run(partial(_or_failure, self._make_host, rules, index, code, shipped))
+        if failure or secret is None:
             return failure
-        self.printout = Printout(self.host)
-        gc.freeze()
-        if secret is None:
-            return None
-        self.link = DirectLink(secret, rules.ranged, self.host)
-        return self.link.listen(ray.util.get_node_ip_address())
+        return self.link.switchboard.listen(ray.util.get_node_ip_address(), secret)
 
     def meet(self, hosts: Mapping[int, tuple[str, Address]]) -> None:
         """Learn where the other hosts listen."""
-        self.link.meet(hosts)
+        self.run(partial(self.link.meet, hosts))
 
     def call(self, request: bytes) -> tuple[bytes, list[Printed]]:
         """Run one of the driver's functions on the host. Give its result, and what was printed."""
-        try:
+
+        def obey() -> Any:
             function, arguments = _load(request)
-            result = function(self.host, *arguments)
-        except RunFailed as failure:
-            result = failure
-        return cloudpickle.dumps(result), self.printout.take()
+            return function(self.host, *arguments)
+
+        return self.run(lambda: cloudpickle.dumps(_or_failure(obey))), self.printout.take()
 
     def activities(self) -> list[Activity]:
         """The handler that is running, if any."""
         return activities()
 
-    def turn(self, *request: Any) -> Report | RunFailed:
-        """`Host.turn`, for the link over Ray's own calls."""
-        try:
-            return self.host.turn(*request)
-        except RunFailed as failure:
-            return failure
+    def turn(
+        self, step: int, round: int, moment: int, parcels: list[Any] | None, *limits: Any
+    ) -> Report | RunFailed:
+        """`Host.turn`, for the link over Ray's own calls. Large parcels pass the clock by."""
+        if parcels is not None:
+            parcels = [ray.get(p) if isinstance(p, ray.ObjectRef) else p for p in parcels]
+        report: Report | RunFailed = self.run(
+            partial(_or_failure, self.host.turn, step, round, moment, parcels, *limits)
+        )
+        if isinstance(report, RunFailed):
+            return report
+        leaving = [
+            (host, ray.put(parcel) if parcel and len(parcel) > _LARGEST_RELAYED else parcel)
+            for host, parcel in report[2]
+        ]
+        return report[0], report[1], leaving, report[3]
+
+    def _make_host(self, rules: RunRules, index: int, code: Code, shipped: bytes) -> None:
+        code.install()
+        self._for_good = ExitStack()
+        self._for_good.enter_context(rare_collections())
+        self._for_good.enter_context(one_numeric_thread())
+        contents, arithmetic = _load(shipped)
+        decimal.setcontext(arithmetic)
+        self.host = self.link.home = PLAYING[threading.get_ident()] = Host(rules, index, contents)
+        self.link.index = index
+        self.printout = Printout(self.host)
+        gc.freeze()
 
 
 class RayLink:
@@ -88,15 +118,15 @@ class RayLink:
         self.hosts = hosts
 
     def play(self, due: list[int], last: int, seconds: float) -> int:
-        return play_rounds(due, self._exchange, self.ranged)
+        return play_steps(due, last, seconds, self._exchange, self.ranged)
 
     def _exchange(
-        self, step: int, round: int, moment: int, turns: Turns, until: int
+        self, step: int, round: int, moment: int, turns: Turns, until: int, seconds: float
     ) -> list[Report]:
         calls = {}
         for host, parcels in turns.items():
             name, actor = self.hosts[host]
-            calls[name] = actor.turn.remote(step, round, moment, parcels, until)
+            calls[name] = actor.turn.remote(step, round, moment, parcels, until, seconds)
         return results_of(calls)
 
 
@@ -113,10 +143,7 @@ class ClockActor(_Located):
 
     def advance(self, until: int, seconds: float, due: list[int] | None) -> Progress | RunFailed:
         """`Clock.advance`."""
-        try:
-            return self.clock.advance(until, seconds, due)
-        except RunFailed as failure:
-            return failure
+        return _or_failure(self.clock.advance, until, seconds, due)
 
 
 def results_of(calls: Mapping[str, Any]) -> list[Any]:
@@ -136,12 +163,23 @@ def unless_failed(results: list[Any]) -> list[Any]:
     return results
 
 
+def _or_failure(function: Callable[..., Result], *arguments: Any) -> Result | RunFailed:
+    """A failure is given and not raised, since Ray would wrap it in an error of its own."""
+    try:
+        return function(*arguments)
+    except RunFailed as failure:
+        return failure
+
+
 def _result_of(name: str, call: Any) -> Any:
     try:
         return ray.get(call)
     except ray.exceptions.RayTaskError as error:
         return RunFailed(
-            f"the Ray actor of {name} failed: {error.cause!r}", name, traceback=str(error)
+            f"the Ray actor of {name} failed: {error.cause!r}",
+            name,
+            traceback=str(error),
+            kind="outside",
         )
     except ray.exceptions.RayError as error:
         failure = lost(name)
@@ -154,4 +192,5 @@ def _load(data: bytes) -> Any:
         return pickle.loads(data)
     except ImportError as error:
         node = ray.util.get_node_ip_address()
-        raise RunFailed(f"node {node} cannot import the module {error.name!r}: {error}") from None
+        problem = f"node {node} cannot import the module {error.name!r}: {error}"
+        raise RunFailed(problem, kind="outside") from None

@@ -3,8 +3,9 @@
 from functools import partial
 
 import pytest
-from shortcuts import play, rows
+from shortcuts import model_of, play, rows
 
+import comity
 from comity import Agent, Content, Message, Protocol, RunFailed, on, trace
 from comity.protocol.message import PERFORMATIVES
 
@@ -62,7 +63,7 @@ def said(run):
 def converse(opening, settings=None, **others):
     """Play it out, and check that no conversation is left open at either end."""
     agents, run = play({"i": Asker(opening), **others}, settings=settings)
-    assert {name: agent._port.views for name, agent in agents.items() if agent._port.views} == {}
+    assert [name for name, agent in agents.items() if agent.open_conversations()] == []
     return agents, run
 
 
@@ -313,10 +314,119 @@ def test_a_cancel_can_fail_or_time_out():
     def opening(i):
         talk = i.request(["p", "q"], None)
         i.after(1, partial(talk.cancel, within=2, then=i.note))
+        return talk
 
     agents, _ = play({"i": Asker(opening), "p": Scripted(cancel=[(0, "failure")]), "q": Scripted()})
     assert agents["i"].gathered == [(3, [], ["p failure"], ("q",))]
-    assert agents["i"]._port.views == {}
+    assert agents["i"].talk.participants == ("p",)
+
+
+def cancelled_in_vain(result, **asking):
+    def opening(i):
+        talk = i.request("p", None, **{"then": i.note, **asking})
+        i.after(1, talk.cancel)
+
+    return converse(opening, p=Scripted(request=result, cancel=[(0, "failure")]))
+
+
+@pytest.mark.parametrize("agreed", [[], [(0, "agree")], [(1, "agree")]], ids=str)
+def test_after_a_refused_cancel_the_result_still_reaches_the_callback(agreed):
+    agents, run = cancelled_in_vain([*agreed, (3, "inform", 7)])
+    assert agents["i"].gathered == [(3, ["p inform"], [], ())]
+    assert trace.check(run) and trace.show(run)["outcome"].to_pylist() == ["done"]
+
+
+def test_after_a_refused_cancel_the_result_reaches_a_handler_and_the_deadline_holds():
+    agents, run = cancelled_in_vain([(3, "inform", 7)], then=None)
+    assert (agents["i"].handled, run.counts) == ([(3, "inform", number(7))], {})
+    agents, run = cancelled_in_vain([(5, "inform", 7)], within=2)
+    assert (agents["i"].gathered, run.counts) == ([(2, [], [], ("p",))], {"late": 1})
+
+
+def test_a_late_bid_is_told_why_and_a_handler_for_no_content_still_runs():
+    class Slow(Agent):
+        @on("cfp")
+        def bid(self, call):
+            self.after(2, self.reply, call, "propose")
+
+        @on("reject-proposal")
+        def rejected(self, verdict: Message[None]):
+            self.reason = verdict.content.reason
+
+    agents, _ = converse(lambda i: i.call_for_proposals("p", then=i.note), p=Slow())
+    assert agents["p"].reason == "late"
+
+
+@pytest.mark.parametrize(
+    ("quorum", "gathered"),
+    [
+        (1, (1, ["a inform"], ["b refuse"], ("c", "d"))),
+        (2, (2, ["a inform", "c inform"], ["b refuse"], ("d",))),
+        (4, (3, ["a inform", "c inform", "d inform"], ["b refuse"], ())),
+    ],
+)
+def test_a_callback_runs_once_at_its_quorum_and_refusals_do_not_count(quorum, gathered):
+    scripts = {"a": (1, "inform"), "b": (0, "refuse"), "c": (2, "inform"), "d": (3, "inform")}
+    agents, run = converse(
+        lambda i: i.request(list(scripts), then=i.note, quorum=quorum),
+        **{name: Scripted(request=[move]) for name, move in scripts.items()},
+    )
+    assert (agents["i"].gathered, agents["i"].handled) == ([gathered], [])
+    assert trace.check(run)
+
+
+def test_the_first_bid_can_be_taken_and_the_rest_are_rejected():
+    def opening(i):
+        i.call_for_proposals(["a", "b"], within=9, quorum=1, then=lambda bids: bids.accept(bids))
+
+    bidder = partial(Scripted, cfp=[(0, "propose")], accept=[(0, "inform")])
+    agents, run = converse(opening, a=bidder(), b=bidder())
+    assert (agents["a"].heard[1:], agents["b"].heard[1:]) == (
+        ["accept-proposal"],
+        ["reject-proposal"],
+    )
+    assert trace.check(run)
+
+
+VOTING = Protocol(
+    "voting",
+    [("start", "initiator", "request-vote", "asked"), ("asked", "participant", "vote", "voted")],
+    performatives=["request-vote", "vote"],
+)
+
+
+class Voter(Agent):
+    @on("request-vote")
+    def vote(self, call):
+        self.reply(call, *self.legal_moves(call)[1:])
+
+
+@pytest.mark.parametrize("placement", ["local", "packed"])
+def test_a_table_may_be_opened_by_name_and_have_performatives_of_its_own(placement, shared_ray):
+    asker = Asker(lambda i: i.open("voting", ["a", "b"], "request-vote", then=i.note))
+    run = comity.run(model_of({"i": asker, "a": Voter(), "b": Voter()}), placement=placement)
+    assert said(run)[2:] == ["a vote i", "b vote i"]
+    assert trace.show(run)["outcome"].to_pylist() == ["voted"]
+
+
+def test_an_unknown_protocol_or_an_undeclared_performative_is_named():
+    with pytest.raises(RunFailed, match="unknown protocol 'fipa-reqest'; did you mean 'fipa-req"):
+        converse(lambda i: i.open("fipa-reqest", "p", "request"), p=Agent())
+    with pytest.raises(comity.BadInput, match=r"declare it with performatives=\['shout'\]"):
+        Protocol("loud", [("start", "initiator", "shout", "heard")])
+
+
+def test_a_content_of_the_users_named_departed_is_not_the_runtimes_notice():
+    class Departed(Content):
+        pass
+
+    class Train(Agent):
+        @on("request")
+        def go(self, request):
+            self.reply(request, "failure", Departed())
+
+    _, run = converse(lambda i: i.request("p", then=i.note), p=Train())
+    assert trace.show(run)["outcome"].to_pylist() == ["failed"]
 
 
 def test_no_handler_means_not_understood_which_ends_the_conversation():
@@ -405,7 +515,7 @@ def test_a_table_of_ones_own_is_played_with_open_and_reply():
         *["request", "propose"] * 3,
         "accept-proposal",
     ]
-    assert not any(agent._port.views for agent in agents.values())
+    assert not any(agent.open_conversations() for agent in agents.values())
 
 
 def test_a_tables_own_cancel_is_not_answered_like_fipas():

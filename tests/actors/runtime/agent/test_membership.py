@@ -124,7 +124,7 @@ def test_an_initiator_that_leaves_frees_its_participants():
     asker = Member({0: lambda a: a.subscribe("w"), 1: Agent.leave})
     agents, run = play({"a": asker, "w": Worker()})
     assert agents["w"].seen == [(2, "failure", "a")]
-    assert agents["w"]._port.views == {}
+    assert agents["w"].open_conversations() == ()
     # The work that was under way may still be reported, to nobody.
     assert rows(run, "performative", "fate")[-2] == ("inform", "dead-letter")
 
@@ -138,4 +138,4 @@ def test_a_bid_from_one_who_has_since_left_can_be_accepted_and_fails():
 
     agents, _ = play({"a": Member({0: call}), "w": Worker({1: Agent.leave}), "x": Worker()})
     assert agents["a"].seen == [(2, "failure", "w"), (3, 0, ["w"])]
-    assert not any(agent._port.views for agent in agents.values())
+    assert not any(agent.open_conversations() for agent in agents.values())

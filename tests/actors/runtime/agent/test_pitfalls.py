@@ -2,6 +2,7 @@
 
 import gc
 
+import cloudpickle
 import numpy as np
 import pytest
 from shortcuts import model_of, play, rows
@@ -165,9 +166,9 @@ def test_finished_and_expired_conversations_are_freed(wait):
     with comity.start(model_of({"nagger": Nagger(), "other": Answerer(wait)})) as simulation:
         simulation.step(3000)
         assert alive() - before < 10
-        for port in (agent._port for agent in simulation.agents.values()):
-            assert len(port.views) < 100
-            assert len(port.broken_off) <= 1000
+        for agent in simulation.agents.values():
+            assert len(agent.open_conversations()) < 100
+            assert len(cloudpickle.dumps(agent)) < 60_000  # all that a checkpoint would hold
 
 
 @pytest.mark.parametrize("placement", ["local", "packed", "actors"])

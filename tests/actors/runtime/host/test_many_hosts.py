@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from shortcuts import local, record_of
 
-from comity.actors.runtime.clock import Clock, play_rounds
+from comity.actors.runtime.clock import Clock, play_steps
 from comity.actors.runtime.host.host import Host
 from comity.actors.runtime.placement.choice import Deployer
 from comity.actors.runtime.placement.local import LocalDeployment
@@ -21,10 +21,10 @@ class SplitDeployment(LocalDeployment):
         self.hosts, self.placed, self.clock = list(range(count)), 0, Clock(self)
 
     def play(self, due, last, seconds):
-        def exchange(step, round, moment, turns, until):
-            return [self.all[n].turn(step, round, moment, turns[n], until) for n in turns]
+        def exchange(step, round, moment, turns, *limits):
+            return [self.all[n].turn(step, round, moment, turns[n], *limits) for n in turns]
 
-        return play_rounds(due, exchange, self.all[0].rules.ranged)
+        return play_steps(due, last, seconds, exchange, self.all[0].rules.ranged)
 
     def place(self, names):
         self.placed += len(names)

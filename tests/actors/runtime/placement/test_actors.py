@@ -1,6 +1,7 @@
 """What is particular to running on Ray."""
 
 import os
+import pickle
 import re
 import socket
 import sys
@@ -75,7 +76,7 @@ def test_strangers_are_refused_and_cannot_stall_the_run(tmp_path):
         connection.close()
 
 
-def test_with_many_hosts_the_clock_chairs_each_step(monkeypatch):
+def test_with_many_hosts_the_clock_coordinates_and_sees_no_mail():
     """In this process, with real connections: a Ray actor for each would take minutes."""
     from comity.actors.runtime.agent.directory import Entry, lineage
     from comity.actors.runtime.clock import Clock
@@ -86,14 +87,42 @@ def test_with_many_hosts_the_clock_chairs_each_step(monkeypatch):
     _, agents = build(plan)
     entries = [Entry(name, n, lineage(type(agents[name])), n) for n, name in enumerate(agents)]
     hosts = [Host(plan.rules([]), n, []) for n in range(len(agents))]
-    links = [direct.DirectLink(b"secret", False, host) for host in hosts]
-    for host, name in zip(hosts, agents, strict=True):
+    links = [direct.DirectLink(b"secret", False) for _ in hosts]
+    book = {
+        n: (str(n), each.switchboard.listen("127.0.0.1", b"secret")) for n, each in enumerate(links)
+    }
+    for host, link, name in zip(hosts, links, agents, strict=True):
         control.admit(host, 0, entries, [], {name: agents[name]})
+        link.home, link.index = host, host.index
+        link.meet(book)
+        threading.Thread(target=link.serve, daemon=True).start()
     clock = Clock(direct.DirectLink(b"secret", False))
-    clock.link.meet({n: (str(n), link.listen("127.0.0.1")) for n, link in enumerate(links)})
-    clock.advance(5, 600, [host.next_moment() for host in hosts])
+    clock.link.meet(book)
+    heard, take = [], clock.link.switchboard._take
+    clock.link.switchboard._take = lambda line, value: (heard.append(value), take(line, value))
+    clock.advance(5, 600, [control.next_moment(host) for host in hosts])
     assert agents["manager"].results() == local("contract-net", bidders=40, rounds=5).metrics
-    assert not any(link.lines for link in links)
+    assert heard and b"propose" not in pickle.dumps(heard)
+
+
+class Hauler(comity.Agent):
+    def on_start(self):
+        self.send(self.find(Hauler), "inform", Cargo(text=self.name * 3_000_000))
+
+    @comity.on("inform")
+    def unload(self, message):
+        self.record("size", len(message.content.text))
+
+
+class Cargo(comity.Content):
+    text: str
+
+
+@pytest.mark.parametrize("link", ["direct", "ray"])
+def test_hosts_that_send_each_other_more_than_a_socket_holds_do_not_block(link):
+    model = model_of({name: Hauler() for name in ("aaa", "bbb", "ccc")})
+    run = comity.run(model, placement="packed", hosts=4, link=link, trace=False)
+    assert run.table("metrics")["value"].to_pylist() == [9_000_000] * 6
 
 
 def test_a_handlers_exception_fails_the_run_as_it_does_locally_and_is_not_retried():
@@ -189,10 +218,10 @@ def test_code_that_hangs_or_exits_between_steps_is_named(hook, placement, doing,
 
 
 def test_a_slow_handler_is_named_once_at_a_tenth_of_the_limit(monkeypatch):
-    news, times = [], iter([0, 9, 10, 99, 100])
+    news, times = [], iter([0, *range(0, 102, 2)])
     monkeypatch.setattr(hangs, "monotonic", lambda: next(times))
     watch, busy = Watch(100, news.append), [hangs.Activity("ann", 4, 1, "bo:2", "musing", "")]
-    for _ in range(4):
+    for _ in range(50):
         watch.see(busy)
     assert news == ["ann has spent 10 s in step 4, musing"]
     with pytest.raises(hangs.Hung):

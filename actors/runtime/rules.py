@@ -1,0 +1,22 @@
+"""What all the hosts of a run agree on."""
+
+from typing import NamedTuple
+
+from ...protocol.table import Protocol
+from .network import Condition
+
+
+class RunRules(NamedTuple):
+    """The settings that hosts need, worked out once by the driver."""
+
+    seed: int
+    tracing: bool
+    shuffled: bool
+    check_protocols: bool
+    max_rounds: int
+    network: tuple[Condition, ...] = ()
+    #: Whether the network needs the agents' positions in each step.
+    ranged: bool = False
+    check_slips: bool = True
+    #: The tables that the driver's program had made, which agents can therefore name.
+    protocols: tuple[Protocol, ...] = ()
