@@ -10,8 +10,9 @@ from gymnasium.utils.env_checker import data_equivalence
 from hypothesis import given
 from hypothesis import strategies as st
 from mpe2 import simple_spread_v4
-from pettingzoo import ParallelEnv
+from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.test import parallel_api_test, parallel_seed_test
+from pettingzoo.utils import turn_based_aec_to_parallel
 from shortcuts import ROOT, local, model_of, play
 
 import comity
@@ -96,7 +97,6 @@ def test_the_task_envs_rewards_are_the_worlds_own(helpful):
         (lambda: (env := TaxiEnv(), env.reset(), env.step({"taxi-0": -1})), "not in Discrete"),
         (lambda: (env := TaxiEnv(), env.reset(), env.step({"taxi0": 1})), "did you mean"),
         (lambda: ZooWorld(TaxiEnv()), "a function that makes"),
-        (lambda: ZooWorld(simple_spread_v4.env), "use its parallel_env"),
         (lambda: ZooWorld(object), "is not a ParallelEnv"),
         (lambda: ZooWorld(TaxiEnv, episodes=1.5), "whole ones, got 1.5"),
         (lambda: ZooWorld(TaxiEnv).action_space("taxi_0"), "did you mean 'taxi-0'"),
@@ -216,3 +216,70 @@ class Sampling(comity.Model):
 
 def test_a_third_partys_env_goes_through_checkpoints():
     check_model(Sampling)
+
+
+class Nim(AECEnv):
+    """Two players take sticks from five. Each move costs 1, and the last stick wins 10."""
+
+    metadata, render_mode, possible_agents = {}, None, ("a", "b")
+
+    def observation_space(self, agent):
+        return spaces.Discrete(6)
+
+    action_space = observation_space
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.agent_selection, self.sticks = ["a", "b"], "a", 5
+        self.rewards, self._cumulative_rewards = ({"a": 0, "b": 0} for _ in range(2))
+        self.terminations, self.truncations = ({"a": False, "b": False} for _ in range(2))
+        self.infos = {"a": {}, "b": {}}
+
+    def observe(self, agent):
+        return self.sticks
+
+    def step(self, action):
+        mover = self.agent_selection
+        if self.terminations[mover]:
+            self._was_dead_step(action)
+            return
+        self.sticks -= action
+        self.agent_selection = "b" if mover == "a" else "a"
+        self.rewards = {mover: -1 + 10 * (not self.sticks), self.agent_selection: 0}
+        self.terminations = dict.fromkeys(self.agents, not self.sticks)
+
+
+class Counter(Runner):
+    def policy(self, percept):
+        self.seen.append((percept.observation, percept.reward))
+        return self.action
+
+    def episode_ended(self, percept):
+        self.seen.append(("end", percept.reward))
+
+
+@pytest.mark.parametrize("make", [Nim, lambda: turn_based_aec_to_parallel(Nim())])
+def test_in_a_turn_based_game_only_the_mover_is_asked_and_no_reward_is_lost(make):
+    agents, run = play({"a": Counter(2), "b": Counter(1)}, ZooWorld(make, 2, infos=True))
+    assert agents["a"].seen == [(5, 0), (2, -1), ("end", 9)] * 2
+    assert agents["b"].seen == [(3, 0), ("end", -1)] * 2
+    assert run.metrics["returns"] == [7, 7]
+
+
+def test_a_turn_based_game_goes_through_checkpoints():
+    check_model(model_of({"a": Counter(2), "b": Counter(1)}, ZooWorld(Nim, 2)))
+
+
+def rewarding(wrap):
+    class Wrapped(Relay):
+        def step(self, actions):
+            seen, rewards, *rest = super().step(actions)
+            return seen, {id: wrap(reward) for id, reward in rewards.items()}, *rest
+
+    return play({"0": Runner(0), "1": Runner(3)}, ZooWorld(Wrapped))[1]
+
+
+def test_a_reward_may_be_any_one_number():
+    assert rewarding(lambda reward: np.float32([reward])).metrics["returns"] == [6]
+    assert rewarding(lambda reward: [[reward]]).metrics["returns"] == [6]
+    with pytest.raises(RunFailed, match="reward must be one number"):
+        rewarding(lambda reward: np.array([reward, reward]))
