@@ -23,11 +23,13 @@ Database = duckdb.DuckDBPyConnection
 #: A run, or its folder.
 Source = Run | str | PathLike[str]
 
-#: Larger sorts and joins go through a temporary folder.
-MEMORY_LIMIT = "500MB"
-#: Each thread needs its own buffers, within that limit.
-_THREADS = 4
-_BATCH_ROWS = 16_384
+#: Larger sorts and joins go through a temporary folder. Room to read the files comes on top.
+MEMORY_BYTES = 500_000_000
+#: Each thread needs its own buffers. Together they read about `_READING_BYTES` at most.
+_THREADS, _READING_BYTES = 4, 128_000_000
+#: DuckDB holds a row group as it is stored and as it is decoded, and again to sort or join it.
+_COPIES = 6
+_BATCH_ROWS, _BATCH_BYTES = 16_384, 16_000_000
 
 #: What `run.json` gives as the model and placement of a run that was read from ACL text.
 IMPORTED = "imported"
@@ -54,6 +56,7 @@ class Filter:
     fates: tuple[str, ...] = ()
     #: Whether to take the environment's traffic. Naming it or its conversation does so too.
     environment: bool = False
+    content_types: tuple[str, ...] = ()
 
     def sql(self) -> str:
         """A condition on the rows of `messages`."""
@@ -64,6 +67,7 @@ class Filter:
                 ("performative", self.performatives),
                 ("conversation", self.conversations),
                 ("fate", self.fates),
+                ("content_type", self.content_types),
             )
             if values
         ]
@@ -91,19 +95,24 @@ def connect(run: Run) -> Database:
 
     Give each thread its own `cursor()`. Use `fetch` and `batches`, which explain damaged files.
     """
+    files = {name: dict(_checked_footers(run, name)) for name in _SCHEMAS}
+    sizes = [size for parts in files.values() for groups in parts.values() for size in groups]
+    largest = max((size for size, _ in sizes), default=1)
+    widest = max((size // rows for size, rows in sizes if size > _BATCH_BYTES // 16), default=1)
+    threads = max(1, min(_THREADS, _READING_BYTES // largest))
     spill = Path(tempfile.gettempdir(), f"comity-{uuid.uuid4().hex}")
     database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
-            "memory_limit": MEMORY_LIMIT,
+            "memory_limit": f"{MEMORY_BYTES + _COPIES * threads * largest}B",
             "temp_directory": str(spill),
-            "threads": _THREADS,
+            "threads": threads,
         }
     )
     allowed: list[str] = []
     for name, schema in _SCHEMAS.items():
-        if parts := [str(part.resolve()) for part in checked_parts(run, name)]:
+        if parts := [str(part.resolve()) for part in files[name]]:
             patterns = list(map(glob.escape, parts))
             allowed += parts + patterns
             source = f"read_parquet([{_listed(patterns)}], hive_partitioning = false)"
@@ -112,6 +121,9 @@ def connect(run: Run) -> Database:
         else:
             columns = ", ".join(f'"{field.name}" {field.type}' for field in schema)
             database.execute(f"CREATE TABLE {name} ({columns})")
+    # In the database, so that each of its cursors has it too.
+    rows = max(1, min(_BATCH_ROWS, _BATCH_BYTES // widest))
+    database.execute(f"CREATE MACRO batch_rows() AS {rows}")
     database.execute(f"SET allowed_paths = [{_listed(allowed)}]")
     # In a notebook with no ipywidgets the bar is already off, and DuckDB refuses to set it.
     if database.execute("SELECT current_setting('enable_progress_bar')").fetchone() == (True,):
@@ -122,8 +134,11 @@ def connect(run: Run) -> Database:
     return database
 
 
-def checked_parts(run: Run, name: str) -> list[Path]:
-    """A table's files, once their footers show that none is cut off, foreign or missing."""
+def _checked_footers(run: Run, name: str) -> Iterator[tuple[Path, list[tuple[int, int]]]]:
+    """Each of a table's files, with the bytes and rows of each of its row groups.
+
+    Refuses a file that is cut off, foreign or missing.
+    """
     schema = _SCHEMAS[name]
     parts = list(Path(run.folder or "").glob(ACL_FILE)) if name == "acl" else run.parts(name)
     if not parts and name in STREAMED and run.digest is not None:
@@ -146,18 +161,21 @@ def checked_parts(run: Run, name: str) -> list[Path]:
                 problem = "is missing" if seq.min > rows else "holds the same messages"
                 raise BadInput(f"a part before {part} {problem}: expected row {rows:,} there")
         rows += footer.num_rows
+        groups = map(footer.row_group, range(footer.num_row_groups))
+        yield part, [(group.total_byte_size, group.num_rows) for group in groups if group.num_rows]
     whole = name == "messages" and run.status == "finished" and run.digest is not None
     if whole and rows < run.messages:
         raise BadInput(
             f"{run.folder}/messages holds {rows:,} of {run.messages:,} messages: a part is missing"
         )
-    return parts
 
 
 def fetch(database: Database, query: str, *parameters: Any) -> pa.Table:
     """A query's whole result."""
     with explaining():
-        return database.sql(query, params=parameters or None).to_arrow_table()
+        rows = _batch_rows(database)
+        result = database.sql(query, params=parameters or None)
+        return result.to_arrow_table(rows) if rows < _BATCH_ROWS else result.to_arrow_table()
 
 
 def records(database: Database, query: str) -> list[dict[str, Any]]:
@@ -175,7 +193,13 @@ def scalar(database: Database, query: str) -> Any:
 def batches(database: Database, query: str) -> Iterator[pa.RecordBatch]:
     """A query's result, a little at a time. Nothing else may use `database` meanwhile."""
     with explaining():
-        yield from database.sql(query).to_arrow_reader(_BATCH_ROWS)
+        rows = _batch_rows(database)
+        yield from database.sql(query).to_arrow_reader(rows)
+
+
+def _batch_rows(database: Database) -> int:
+    rows: int = database.execute("SELECT batch_rows()").fetchall()[0][0]
+    return rows
 
 
 @contextmanager
