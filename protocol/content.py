@@ -92,7 +92,12 @@ class Content(BaseModel):
 
     @classmethod
     def model_construct(cls, _fields_set: set[str] | None = None, **values: Any) -> Self:
-        """Make a content. Unlike pydantic's own, this validates: unchecked values could change."""
+        """Make a content. Unlike pydantic's own, this validates: unchecked values could change.
+
+        Args:
+            _fields_set: Is ignored.
+            **values: The fields.
+        """
         return cls(**values)
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:

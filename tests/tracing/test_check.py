@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from shortcuts import command, local, model_of, play
 
 import comity
-from comity import Agent, on, trace
+from comity import Agent, RunFailed, on, trace
 from comity.tracing import shapes
 
 UNCHECKED = {"check_protocols": False}
@@ -161,3 +161,18 @@ def test_the_order_of_two_moves_in_one_round_is_part_of_a_shape():
     _, run = play(cast, settings=UNCHECKED)
     assert comity.patterns(run).outcomes["outcome"].to_pylist() == ["done", "violation"]
     assert [found.id for found in trace.check(run).findings] == ["d:2"]
+
+
+@pytest.mark.parametrize("text", ["oops", "a: ProtocolViolation: b"])
+def test_a_failed_run_is_said_to_have_failed_before_anything_else(text):
+    class Breaks(Agent):
+        def on_start(self):
+            raise ValueError(text)
+
+    with pytest.raises(RunFailed):
+        comity.run(model_of({"a": Breaks()}), placement="local", out="run")
+    report = trace.check("run")
+    lines = str(report).splitlines()
+    assert report.counts == {"failure": 1}
+    assert lines[0].startswith("The run failed") and text in lines[1]
+    assert lines[-1].startswith("The run's status is failed. Check passed")

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from shortcuts import command, local, play
 
@@ -104,3 +105,11 @@ def test_a_diagram_of_more_text_than_mermaid_takes_is_refused():
     assert len(trace.export(run, "mermaid", limit=100)) < 50_000
     with pytest.raises(BadInput, match="50,000 characters"):
         trace.export(run, "mermaid", limit=250)
+
+
+def test_the_file_may_be_the_third_argument_and_a_limit_of_0_is_all():
+    run = local("contract-net", rounds=2)
+    whole = trace.export(run, "jsonl")
+    assert trace.export(run, "jsonl", "all.jsonl", limit=0).read_text() == whole
+    assert len(trace.show(run, limit=0)) == 2
+    assert len(trace.show(run, messages=True, limit=np.int64(3))) == 3

@@ -4,6 +4,7 @@ from .causes import Chain, why
 from .checking import CheckReport, check
 from .comparing import Difference, diff
 from .exporting import export
+from .frames import contents
 from .importing import import_
 from .showing import follow, show, sql
 
@@ -11,6 +12,6 @@ from .showing import follow, show, sql
 Report = CheckReport
 
 __all__ = [
-    "Chain", "Difference", "Report", "check", "diff", "export", "follow", "import_", "show", "sql",
-    "why",
+    "Chain", "Difference", "Report", "check", "contents", "diff", "export", "follow", "import_",
+    "show", "sql", "why",
 ]  # fmt: skip

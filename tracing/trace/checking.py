@@ -22,11 +22,11 @@ KEPT = 1000
 _PRINTED = 10
 _ALL_STEPS = 1 << 62
 
-#: The kinds of finding, with their headings. The first two fail the check.
+#: The kinds of finding, with their headings. Those in `_FAILING` fail the check.
 KINDS = {
+    "failure": "The run failed",
     "violation": "Protocol violations",
     "account": "Faults in the record",
-    "failure": "The run failed",
     "deadlock": "Agents waiting on each other",
     "unanswered": "Unanswered",
     "waiting": "Still waiting, with no deadline",
@@ -78,7 +78,8 @@ class CheckReport:
         return {"ok": self.ok, **asdict(self)}
 
     def __str__(self) -> str:
-        lines = []
+        failed = self.status == "failed"
+        lines = ["The run failed."] if failed and "failure" not in self.counts else []
         for kind, heading in KINDS.items():
             if kind in self.counts:
                 lines.append(f"{heading}: {self.counts[kind]:,}")
@@ -93,10 +94,10 @@ class CheckReport:
             causes = ", ".join(f"{number:,} by {cause}" for cause, number in self.losses.items())
             lines.append(one_line(f"Dropped: {causes}"))
         broken = counted(self.counts.get("violation", 0), "violation")
-        state = "" if self.status == "finished" else f" (the run's status is {self.status})"
+        state = "" if self.status == "finished" else f"The run's status is {self.status}. "
         verdict = "passed" if self.ok else "FAILED"
         talks = counted(self.conversations, "conversation")
-        return "\n".join([*lines, f"Check {verdict}: {broken} in {talks}{state}"])
+        return "\n".join([*lines, f"{state}Check {verdict}: {broken} in {talks}"])
 
     def _note(self, kind: str, text: str, row: Row | None = None) -> None:
         self.counts[kind] = self.counts.get(kind, 0) + 1
@@ -108,7 +109,11 @@ class CheckReport:
 def check(run: Source) -> CheckReport:
     """Judge every conversation by its protocol's table, and account for every message.
 
-    The report is false if there is a violation. Silence and losses are only reported.
+    Args:
+        run: A run, or its folder.
+
+    Returns:
+        A report, which is false if there is a violation. Silence and losses are only reported.
     """
     run = traced(run)
     with connect(run) as database, explaining():
@@ -203,7 +208,7 @@ def _add_what_the_run_saw(report: CheckReport, run: Run) -> None:
     # A move that the live check refused was never sent, so it is in no table.
     if run.failure:
         reason = str(run.failure.get("reason"))
-        report._note("violation" if ": ProtocolViolation: " in reason else "failure", reason)
+        report._note("violation" if run.failure.get("kind") == "violation" else "failure", reason)
     unseen = run.counts.get("violation", 0) - report.counts.get("violation", 0)
     if unseen > 0:
         text = f"the run counted {counted(unseen, 'more illegal move')}; they are in its log.jsonl"

@@ -33,14 +33,25 @@ _FORMULA = ("=", "+", "-", "@")
 def export(
     run: Source,
     format: str,
-    *,
     out: str | PathLike[str] | None = None,
+    *,
     limit: int | None = None,
     **filters: Unpack[Filters],
 ) -> str | Path:
-    """The messages as mermaid, perfetto, jsonl, csv or acl, with the filters of `show`.
+    """Write a run's messages for another tool.
 
-    Gives the text, or writes it to `out`, which must be a new file, and gives that path.
+    Args:
+        run: A run, or its folder.
+        format: One of mermaid, perfetto, jsonl, csv and acl.
+        out: A new file to write.
+        limit: The most rows to take. With None or 0, all are taken.
+        **filters: Those of `show`.
+
+    Returns:
+        The text, or the file's path if `out` is given.
+
+    Raises:
+        BadInput: If the format or a filter is unknown, or `out` exists.
     """
     pieces = exported(run, format, limit, **filters)
     if out is None:

@@ -4,15 +4,33 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from numbers import Integral
 from typing import Self, TypedDict, Unpack
 
 import pyarrow as pa
 
 from ...errors import BadInput, unknown
 from ...protocol.message import PERFORMATIVES
-from ..conversations import SavedConversation, conversations, possible_outcomes, windows
+from ..conversations import (
+    SavedConversation,
+    conversations,
+    possible_outcomes,
+    protocols_of,
+    windows,
+)
 from ..folder import Run
-from ..query import Database, Filter, Source, batches, connect, literal, records, scalar, traced
+from ..query import (
+    IMPORTED,
+    Database,
+    Filter,
+    Source,
+    batches,
+    connect,
+    literal,
+    records,
+    scalar,
+    traced,
+)
 
 FATES = ("delivered", "late", "duplicate", "dead-letter", "dropped", "pending")
 
@@ -45,16 +63,20 @@ class Selection:
     where: Filter
     outcomes: tuple[str, ...]
 
+    def of_class(self, name: str) -> Self:
+        """Only those whose content's class has this name."""
+        return replace(self, where=replace(self.where, content_types=(name,)))
+
     def conversations(self, limit: int | None = None) -> Iterator[SavedConversation]:
         """Those with a message that passes, and a thread with one of the outcomes."""
         found = conversations(self.database, self.run, self.where)
         if self.outcomes:
             found = (each for each in found if not each.outcomes.keys().isdisjoint(self.outcomes))
-        return islice(found, checked_limit(limit))
+        return islice(found, checked_limit(limit) or None)
 
     def messages(self, limit: int | None = None) -> Iterator[pa.RecordBatch]:
         """Rows of `messages`, in order."""
-        wanted = checked_limit(limit)
+        wanted = checked_limit(limit) or None
         if not self.outcomes:
             cut = "" if wanted is None else f"LIMIT {wanted}"
             yield from batches(self.database, f"FROM messages WHERE {self.where.sql()} {cut}")
@@ -97,12 +119,15 @@ def select(source: Source, **filters: Unpack[Filters]) -> Selection:
             raise BadInput(unknown("filter", name, Filters.__annotations__))
     run = traced(source)
     first, last = step_range(filters.get("step"))
+    moves = (move for table in protocols_of(run).values() for move in table.moves)
+    verbs = PERFORMATIVES | {move.performative for move in moves}
     where = Filter(
         first=first,
         last=last,
-        performatives=_known("performative", filters.get("performative"), sorted(PERFORMATIVES)),
+        performatives=_known("performative", filters.get("performative"), sorted(verbs)),
         fates=_known("fate", filters.get("fate"), FATES),
-        environment=filters.get("environment", False),
+        # In another system's log, an agent of that name is like any other.
+        environment=filters.get("environment", False) or run.placement == IMPORTED,
     )
     outcomes = _known("outcome", filters.get("outcome"), possible_outcomes(run))
     database = connect(run)
@@ -142,9 +167,11 @@ def no_such_id(database: Database, id: str) -> BadInput:
 
 def checked_limit(limit: int | None) -> int | None:
     """A number of rows, or None for all."""
-    if limit is not None and (type(limit) is not int or not 0 <= limit < 1 << 62):
+    if limit is None:
+        return None
+    if isinstance(limit, bool) or not isinstance(limit, Integral) or not 0 <= limit < 1 << 62:
         raise BadInput(f"a limit must be a whole number from 0, got {limit!r}")
-    return limit
+    return int(limit)
 
 
 def _conversation_of(database: Database, id: str) -> str:

@@ -23,10 +23,21 @@ _TRACED_TABLES = re.compile(r"\b(from|join)\W+(messages|decisions|events|world)\
 def show(
     run: Source, *, messages: bool = False, limit: int | None = None, **filters: Unpack[Filters]
 ) -> pa.Table:
-    """A run's conversations, or with `messages` its messages, earliest first.
+    """List a run's conversations or its messages, earliest first.
 
-    The filters are `agent`, `step`, `protocol`, `performative`, `outcome`, `conversation` and
-    `fate`. The environment's traffic is left out unless `environment` is true.
+    Args:
+        run: A run, or its folder.
+        messages: Whether to list messages rather than conversations.
+        limit: The most rows to give. With None or 0, all are given.
+        **filters: `agent`, `step`, `protocol`, `performative`, `outcome`, `conversation` and
+            `fate`. Each takes one value or several, and `step` also a pair of the first and last.
+            The environment's traffic is left out unless `environment` is true.
+
+    Returns:
+        An Arrow table, which `.to_pandas()` turns into a DataFrame.
+
+    Raises:
+        BadInput: If a filter names something that the run cannot hold.
     """
     with select(run, **filters) as chosen:
         if messages:
@@ -39,7 +50,16 @@ def show(
 def follow(
     run: Source, *, last: int | None = None, **filters: Unpack[Filters]
 ) -> Iterator[pa.RecordBatch]:
-    """The messages so far, or the `last` few, and then each new batch until it ends or dies."""
+    """Read a run's messages while it is going, until it ends or is killed.
+
+    Args:
+        run: A run, or its folder.
+        last: How many of the messages so far to begin with. With None, all of them.
+        **filters: Those of `show`, except `outcome`.
+
+    Yields:
+        Batches of rows of `messages`, as the run stores them.
+    """
     if filters.get("outcome"):
         raise BadInput(
             "an outcome is not known while a conversation goes on, so it cannot be followed"
@@ -70,7 +90,18 @@ def follow(
 
 
 def sql(run: Source, query: str) -> pa.Table:
-    """The result of one DuckDB query over the run's tables. It can read nothing else."""
+    """Ask one DuckDB query of a run's tables. It can read nothing else, and write nothing.
+
+    Args:
+        run: A run, or its folder.
+        query: The SQL.
+
+    Returns:
+        The result, as an Arrow table.
+
+    Raises:
+        BadInput: If the query is wrong, or does more than read.
+    """
     with _database_for(run, query) as database:
         return fetch(database, query)
 
