@@ -27,40 +27,78 @@ class Do(Content):
 class EpisodicWorld(Environment):
     """Plays `episodes`, and then one more in which the agents should neither explore nor learn.
 
-    An episode's end is told in a step of its own, in which nobody acts.
+    An episode's end is told in a step of its own, in which nobody acts. Write `reset`, `play`,
+    `observation` and `solved`. A `TwoLayers` model supplies any argument that is left out.
+
+    Args:
+        agents: The agents' names, in the order in which the hooks number them.
+        episodes: How many episodes there are to learn from.
+        cap: The most steps in one of those.
+        greedy_cap: The most steps in the last episode.
     """
 
     #: The actions that `play` knows. If they are listed, hierarchies are checked against them.
     actions: Sequence[str] | None = None
 
-    def __init__(self, agents: Sequence[str], episodes: int, cap: int, greedy_cap: int) -> None:
-        self.agents = list(agents)
-        self.episodes = episodes
-        self.cap = cap
-        self.greedy_cap = greedy_cap
+    def __init__(
+        self,
+        agents: Sequence[str] | None = None,
+        episodes: int | None = None,
+        cap: int | None = None,
+        greedy_cap: int | None = None,
+    ) -> None:
+        if agents is not None:
+            self.agents = list(agents)
+        if episodes is not None:
+            self.episodes = episodes
+        if cap is not None:
+            self.cap = cap
+        if greedy_cap is not None:
+            self.greedy_cap = greedy_cap
         self.episode = 0
         self.episode_steps: list[int] = []
         self.cumulative_reward = 0.0
         self.greedy_steps: int | None = None
 
     def reset(self) -> None:
-        """Set up a new episode."""
+        """Set up an episode. It runs before each, and may draw from `self.rng`."""
         raise NotImplementedError
 
     def play(self, actions: list[str | None]) -> Sequence[float]:
-        """Apply one action for each agent, None where it gave none, and give their rewards."""
+        """Carry out a step. It runs as each step of an episode closes.
+
+        Args:
+            actions: Each agent's action, in order, or None where it gave none.
+
+        Returns:
+            Each agent's reward, in the same order.
+        """
         raise NotImplementedError
 
     def observation(self, agent: int) -> tuple[int, ...]:
-        """What the agent at this place in the order sees."""
+        """Say what an agent sees. It runs for each agent as a step opens.
+
+        Args:
+            agent: The agent's place in the order.
+
+        Returns:
+            Whole numbers.
+        """
         raise NotImplementedError
 
     def solved(self) -> bool:
-        """Whether the episode's goal has been reached."""
+        """Say whether the episode's goal has been reached. It runs after each `play`."""
         raise NotImplementedError
 
     def parked(self, agent: int) -> bool:
-        """Whether the agent is out of play."""
+        """Say whether an agent is out of play. It runs for each agent as a step opens.
+
+        Args:
+            agent: The agent's place in the order.
+
+        Returns:
+            True if it should not act. By default none is parked.
+        """
         return False
 
     def start(self) -> None:
@@ -72,7 +110,7 @@ class EpisodicWorld(Environment):
 
     def begin(self) -> None:
         for number, name in enumerate(self.agents):
-            observation, parked = self.observation(number), self.parked(number)
+            observation, parked = tuple(self.observation(number)), bool(self.parked(number))
             if parked and not self.over and observation == self._parked_with[number]:
                 continue
             self._parked_with[number] = observation if parked else None
@@ -90,12 +128,17 @@ class EpisodicWorld(Environment):
             self._end_episode()
             return
         chosen = {agent: do.action for agent, do in actions}
-        self._rewards = self.play([chosen.get(name) for name in self.agents])
+        self._rewards = list(map(float, self.play([chosen.get(name) for name in self.agents])))
+        if len(self._rewards) != len(self.agents):
+            raise ValueError(
+                f"{type(self).__name__}.play() gave {len(self._rewards)} rewards "
+                f"for {len(self.agents)} agents"
+            )
         self.steps += 1
         learning = self.episode < self.episodes
         if learning:
             self.cumulative_reward += sum(self._rewards)
-        self.over = self.solved() or self.steps >= (self.cap if learning else self.greedy_cap)
+        self.over = bool(self.solved()) or self.steps >= (self.cap if learning else self.greedy_cap)
 
     def results(self) -> dict[str, Any]:
         return {

@@ -14,8 +14,20 @@ Observation = tuple[int, ...]
 class Option:
     """A node of a hierarchy. With no `choices` it is a primitive action of that name.
 
-    An option with choices learns its own table over them, whose values begin at `start`.
-    The collective layer chooses among the options that are marked `collective`.
+    An option with choices learns its own table over them. Subclass it to say where it ends,
+    where it may begin and what its table sees.
+
+    Args:
+        name: The action's name, or for an option with choices its table's.
+        choices: The options that it chooses among.
+        collective: Whether the collective layer may choose it. The others are individual.
+        start: The first value of each entry in its table.
+        alpha: Its table's step size, if that is not the model's.
+        explores: Whether its choices are ε-greedy, or only greedy.
+        bonus: What its own table is paid on reaching its end.
+
+    Raises:
+        BadInput: Two choices share a name, one is not an option, or a number is out of range.
     """
 
     def __init__(
@@ -125,11 +137,19 @@ class OptionLearner:
             names = [name for name in names if option.choices[name].admissible(observation)]
         return self.tables[option.name].values(option.state(observation), names)
 
+    def offered(self, observation: Observation) -> dict[str, float]:
+        """The values of the chooser's admissible choices, of which there must be one."""
+        if values := self.values(self.chooser, observation):
+            return values
+        raise ValueError(
+            f"the option {self.chooser.name} has not ended at {observation}, "
+            "but none of its choices is admissible there"
+        )
+
     def value_at_start(self, level: int) -> float:
         """The value of the option under way at a level, in the state where it began."""
         running = self.running[level - 1]
-        name = running.option.name
-        return self.tables[running.parent.name].values(running.state, [name])[name]
+        return self.tables[running.parent.name].value(running.state, running.option.name)
 
     def begin(self, name: str, observation: Observation) -> None:
         """Start one of the chooser's choices."""
@@ -151,12 +171,21 @@ class OptionLearner:
         """End the options below a level, each updating its parent's table where it began."""
         while len(self.running) > level:
             running = self.running.pop()
-            if not learning or running.latest is None:
-                continue
-            parent, target = running.parent, running.reward
-            if parent.ended(observation):
-                target += running.latest * parent.bonus
-            elif not (halted and parent is self.root):
-                values = self.values(parent, observation)
-                target += running.discount * max(values.values()) if values else 0.0
-            self.tables[parent.name].update(running.state, running.option.name, target)
+            if learning:
+                self.update(running, observation, halted)
+
+    def update(self, running: Running, observation: Observation, halted: bool) -> None:
+        """SMDP Q-learning: update a parent's table for an option that has ended here."""
+        if running.latest is None:
+            return
+        parent, target = running.parent, running.reward
+        if parent.ended(observation):
+            target += running.latest * self.bonus(parent)
+        elif not (halted and parent is self.root):
+            values = self.values(parent, observation)
+            target += running.discount * max(values.values()) if values else 0.0
+        self.tables[parent.name].update(running.state, running.option.name, target)
+
+    def bonus(self, option: Option) -> float:
+        """What an option's own table is paid on reaching its end."""
+        return option.bonus

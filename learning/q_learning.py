@@ -17,6 +17,10 @@ class QTable:
         self.alpha = alpha
         self.rows: dict[Hashable, dict[Any, float]] = {}
 
+    def value(self, state: Hashable, action: Hashable) -> float:
+        """The value of one action in a state."""
+        return self.rows.get(state, _UNVISITED).get(action, self.start)
+
     def values(self, state: Hashable, actions: Iterable[Action]) -> dict[Action, float]:
         """The values of some actions in a state."""
         row, start = self.rows.get(state, _UNVISITED), self.start

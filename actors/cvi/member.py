@@ -1,13 +1,11 @@
 """The individual layer: an agent that learns over its own hierarchy of options."""
 
-from math import exp
 from typing import Any
 
 from ... import Answers, Message
 from ...environment.episodic import Do, Observed
-from ...learning.cvi import IND_OP, decides_alone, log_ratio
+from ...learning.cvi import IND_OP
 from ...learning.options import Option, OptionLearner
-from ...learning.q_learning import epsilon_greedy
 from .player import Player
 from .reports import COLLECTIVE, Ask, Charter, Decision, Poll, Report, Status
 
@@ -18,7 +16,6 @@ class Member(Player):
     def __init__(self, root: Option, charter: Charter) -> None:
         super().__init__(charter)
         self.learner = OptionLearner(root, charter.alpha, charter.gamma)
-        self.epsilon = 0.0
         #: By level: the discounted reward since the last report, and that report's step.
         self.unreported: dict[int, tuple[float, int]] = {}
         self.last_ask = Ask(level=0)
@@ -33,7 +30,6 @@ class Member(Player):
     def take_step(self, before: Observed | None, steps: int) -> None:
         seen, charter, learner, now = self.seen, self.charter, self.learner, self.now
         if before is None:
-            self.epsilon = charter.exploration(seen.episode)
             self.unreported = dict.fromkeys(charter.levels, (0.0, now))
             learner.running.clear()  # only if the end of the last episode was never heard
         else:
@@ -55,12 +51,7 @@ class Member(Player):
         self.asking = None
         while (chooser := learner.chooser).choices:
             level = len(learner.running) + 1
-            values = learner.values(chooser, self.seen.observation)
-            if not values:
-                raise ValueError(
-                    f"the option {chooser.name} has not ended at {self.seen.observation}, "
-                    "but none of its choices is admissible there"
-                )
+            values = learner.offered(self.seen.observation)
             if level in self.charter.levels:
                 if level != reported:
                     self.send(COLLECTIVE, "inform", self.report(level))
@@ -77,34 +68,14 @@ class Member(Player):
         """Apply the regulatory rule."""
         individual = _individual(chooser, values)
         if len(individual) in (0, len(values)):
-            alone = bool(individual)
-        else:
-            kappa, chi = self.charter.kappa, self.charter.chi
-            best = max(value for name, value in values.items() if name not in individual)
-            best_alone = max(individual.values())
-            alone = decides_alone(best, best_alone, kappa, chi)
-            if self.tracing:
-                ratio = exp(min(log_ratio(best, best_alone, chi), 700))
-                self.decided(
-                    "regulation",
-                    alone=alone,
-                    ratio=ratio,
-                    kappa=kappa,
-                    collective=best,
-                    individual=best_alone,
-                )
-        self.count_decision(alone)
-        return alone
+            self.count_decision(bool(individual))
+            return bool(individual)
+        best = max(value for name, value in values.items() if name not in individual)
+        return self.regulate(best, max(individual.values()))
 
     def choose(self, chooser: Option, values: dict[str, float]) -> None:
         """Begin one of these choices, by this agent's own table."""
-        epsilon = self.epsilon if chooser.explores else 0.0
-        choice = epsilon_greedy(values, epsilon, self.rng)
-        if self.tracing:
-            self.decided(
-                "option", within=chooser.name, choice=choice, values=values, epsilon=epsilon
-            )
-        self.learner.begin(choice, self.seen.observation)
+        self.learner.begin(self.pick(chooser, values), self.seen.observation)
 
     def follow(self, answers: Answers[Decision]) -> None:
         """Take the collective's answer. With none that fits, choose alone among all options."""

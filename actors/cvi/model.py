@@ -1,6 +1,6 @@
 """The CvI model on the multi-taxi problem: its settings, hierarchies and metrics."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal, Self
 
@@ -10,10 +10,11 @@ from ... import Agent, System
 from ...environment.taxi.maze import MOVES, STANDARD, Cell, Maze
 from ...environment.taxi.planner import best_plan
 from ...environment.taxi.routes import route_as_text
-from ...environment.taxi.world import PICK, PUT, Rules, TaxiWorld
+from ...environment.taxi.world import PICK, PUT, WAITING, Rules, TaxiWorld
 from ...errors import unknown
 from ...learning.options import Observation, Option
 from ...learning.readings import by_reading
+from ...learning.teamwork import Task
 from .dispatcher import Dispatcher
 from .planning_taxi import PlanningTaxi
 from .reports import COLLECTIVE
@@ -24,7 +25,13 @@ MAX_PLANNED = 8
 
 
 class Navigate(Option):
-    """Drive to a site. It sees only the taxi's own cell."""
+    """Drive to a site. It sees only the taxi's own cell.
+
+    Args:
+        site: The site's name. The option is named `navigate(site)`.
+        cell: Its row and column.
+        **traits: The keyword arguments of `Option`.
+    """
 
     def __init__(self, site: str, cell: Cell, **traits: Any) -> None:
         super().__init__(f"navigate({site})", [Option(move) for move in MOVES], **traits)
@@ -35,6 +42,33 @@ class Navigate(Option):
 
     def state(self, observation: Observation) -> Hashable:
         return observation[:2]
+
+
+class Ride(Task):
+    """Taking one passenger from its origin to its destination."""
+
+    def __init__(self, passenger: int, trips: Sequence[tuple[str, str]], maze: Maze) -> None:
+        super().__init__(f"passenger-{passenger}")
+        self.place = 2 + passenger
+        self.origin, self.destination = origin, destination = trips[passenger]
+        #: Where an observation shows those who would board before this one.
+        self.ahead = [2 + n for n, trip in enumerate(trips[:passenger]) if trip[0] == origin]
+        self.cells = maze.sites[origin], maze.sites[destination]
+
+    def state(self, agent: int, observation: Observation) -> Hashable:
+        status = observation[self.place]
+        if status == WAITING:
+            queued = any(observation[place] == WAITING for place in self.ahead)
+            return self.origin, self.destination, "queued" if queued else "next"
+        return self.destination if status > 0 else None
+
+    def options(self, agent: int, observation: Observation) -> tuple[str, ...]:
+        status, cell = observation[self.place], observation[:2]
+        if status == WAITING:
+            return (PICK if cell == self.cells[0] else f"navigate({self.origin})",)
+        if status == agent + 1:
+            return (PUT if cell == self.cells[1] else f"navigate({self.destination})",)
+        return ()
 
 
 class CvI(TwoLayers):
@@ -105,6 +139,8 @@ class CvI(TwoLayers):
     @model_validator(mode="after")
     def _suits_the_learner(self) -> Self:
         if self.learner == "planning":
+            if self.abstraction:
+                raise ValueError("abstraction: it is for the Q-learner, and not for planning")
             if self.mode == "collective":
                 raise ValueError("mode: the planning learner has only 'cvi' and 'individual'")
             if max(len(self.taxis), len(self.passengers)) > MAX_PLANNED:
@@ -116,7 +152,15 @@ class CvI(TwoLayers):
         return self
 
     def hierarchy(self, taxi: int, maze: Maze) -> Option:
-        """One taxi's options. Override this for a hierarchy of your own."""
+        """Make one taxi's options. Override this for a hierarchy of your own.
+
+        Args:
+            taxi: The taxi's number, from 0.
+            maze: The map, whose `sites` has each site's cell by its name.
+
+        Returns:
+            The root option.
+        """
         traits = {
             "alpha": self.navigate_alpha,
             "explores": self.navigate_explores,
@@ -130,6 +174,10 @@ class CvI(TwoLayers):
     def hierarchies(self) -> dict[str, Option]:
         maze = Maze(self.maze)
         return {name: self.hierarchy(number, maze) for number, name in enumerate(self._starts())}
+
+    def tasks(self) -> list[Task]:
+        maze = Maze(self.maze)
+        return [Ride(number, self.passengers, maze) for number in range(len(self.passengers))]
 
     def world(self) -> TaxiWorld:
         maze = Maze(self.maze)

@@ -1,10 +1,14 @@
-"""What the individual layers of both learners have in common."""
+"""What the individual layers of all the learners have in common."""
 
 from collections.abc import Callable
+from math import exp, isfinite
 from typing import Any
 
 from ... import Agent, Answers, Content, Conversation, Message, on
 from ...environment.episodic import Observed
+from ...learning.cvi import decides_alone, log_ratio
+from ...learning.options import Option
+from ...learning.q_learning import epsilon_greedy
 from .reports import COLLECTIVE, Charter, Poll
 
 
@@ -22,6 +26,7 @@ class Player(Agent):
         self.done_by, self.meanwhile = -1, 0.0
         #: The request that it is waiting on.
         self.asking: Conversation | None = None
+        self.epsilon = 0.0
         self.alone = self.asked = self.unanswered = 0
 
     def take_step(self, before: Observed | None, steps: int) -> None:
@@ -53,6 +58,8 @@ class Player(Agent):
                 return
             if self.meanwhile:
                 seen = seen.model_copy(update={"reward": self.meanwhile + seen.reward})
+        else:
+            self.epsilon = self.charter.exploration(seen.episode)
         if before is None or seen.over:
             self.asking = None
         steps, self.meanwhile = news.step - self.seen_in, 0.0
@@ -80,6 +87,32 @@ class Player(Agent):
             return False
         self.asking = None
         return True
+
+    def regulate(self, collective: float, individual: float) -> bool:
+        """Whether to decide alone, given the best value of each kind of option: −∞ for none."""
+        kappa, chi = self.charter.kappa, self.charter.chi
+        alone = decides_alone(collective, individual, kappa, chi)
+        if self.tracing and isfinite(collective + individual):
+            self.decided(
+                "regulation",
+                alone=alone,
+                ratio=exp(min(log_ratio(collective, individual, chi), 700)),
+                kappa=kappa,
+                collective=collective,
+                individual=individual,
+            )
+        self.count_decision(alone)
+        return alone
+
+    def pick(self, chooser: Option, values: dict[str, float]) -> str:
+        """One of an option's choices, by this agent's own values."""
+        epsilon = self.epsilon if chooser.explores else 0.0
+        choice = epsilon_greedy(values, epsilon, self.rng)
+        if self.tracing:
+            self.decided(
+                "option", within=chooser.name, choice=choice, values=values, epsilon=epsilon
+            )
+        return choice
 
     def count_decision(self, alone: bool) -> None:
         if self.learning:

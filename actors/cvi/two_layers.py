@@ -1,19 +1,23 @@
 """The individual and collective layers, for any episodic world and any hierarchies."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import prod
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ... import Agent, BadInput, Model, System
 from ...environment.episodic import EpisodicWorld
 from ...errors import unknown
 from ...learning.options import Option
 from ...learning.readings import by_reading
+from ...learning.teamwork import Task
 from .collective import Collective
+from .coordinator import Coordinator
 from .member import Member
 from .reports import COLLECTIVE, Charter
+from .shares import Workload
+from .teammate import Teammate
 
 #: The collective weighs every joint option at each epoch, so their number is limited.
 MAX_JOINT_OPTIONS = 100_000
@@ -31,6 +35,10 @@ class TwoLayers(Model):
     """Whose defaults to use. Both were fitted to the paper's results; advice is not its own."""
     mode: Literal["cvi", "individual", "collective"] = "cvi"
     """Both layers, or a baseline: no collective, or one that picks every primitive action."""
+    abstraction: bool = False
+    """Whether the collective shares out tasks by abstract values, in place of its Joint table."""
+    load: int = Field(2, ge=1, le=4)
+    """With abstraction, the most tasks that one agent is given at a time."""
     kappa: float = Field(1.0, ge=0)
     """The regulatory threshold. At 0 an agent always asks; from 1 it decides alone when it can."""
     chi: float = Field(0.25, gt=0)
@@ -56,17 +64,53 @@ class TwoLayers(Model):
     greedy_cap: int = Field(200, ge=1)
     """The most steps in the greedy episode. Past it, greedy_steps is null."""
 
+    @model_validator(mode="after")
+    def _suits_abstraction(self) -> Self:
+        if self.abstraction and self.mode == "collective":
+            raise ValueError("mode: with abstraction there are only 'cvi' and 'individual'")
+        if self.abstraction and self.termination != "continue":
+            raise ValueError("termination: with abstraction there is only 'continue'")
+        return self
+
     def world(self) -> EpisodicWorld:
-        """Make the world, for `episodes`, `episode_cap` and `greedy_cap`."""
+        """Make the world. It runs at the build.
+
+        Returns:
+            The world. Unless it was given its own, it gets the agents of `hierarchies`, and
+            the settings `episodes`, `episode_cap` and `greedy_cap`.
+        """
         raise BadInput(f"{type(self).__name__} has no world() method")
 
     def hierarchies(self) -> Mapping[str, Option]:
-        """Each agent's root option, by the agent's name in the world."""
+        """Make the agents' options. It runs at the build.
+
+        Returns:
+            Each agent's root option, by the agent's name.
+        """
         raise BadInput(f"{type(self).__name__} has no hierarchies() method")
+
+    def tasks(self) -> Sequence[Task]:
+        """List the team's tasks. It runs at the build, and only with `abstraction`.
+
+        Returns:
+            The tasks, which hold the rules of abstraction and of teamwork.
+        """
+        raise BadInput(f"abstraction: {type(self).__name__} has no tasks() method")
 
     def build(self) -> System:
         world, roots = self.world(), self.hierarchies()
+        if not isinstance(world, EpisodicWorld):
+            raise BadInput(f"world() must give an EpisodicWorld instance, not {world!r:.60}")
+        EpisodicWorld.__init__(
+            world,
+            getattr(world, "agents", list(roots)),
+            getattr(world, "episodes", self.episodes),
+            getattr(world, "cap", self.episode_cap),
+            getattr(world, "greedy_cap", self.greedy_cap),
+        )
         _check_fit(roots, world)
+        if self.abstraction:
+            return System(self._team({name: roots[name] for name in world.agents}), world)
         if self.mode == "collective":
             roots = {name: _flattened(root) for name, root in roots.items()}
         levels = () if self.mode == "individual" else _collective_levels(roots)
@@ -75,6 +119,16 @@ class TwoLayers(Model):
         if levels:
             agents[COLLECTIVE] = Collective(charter, self.joint_start)
         return System(agents, world)
+
+    def _team(self, roots: Mapping[str, Option]) -> dict[str, Agent]:
+        work = Workload(self.tasks(), roots)
+        charter = self.charter((1,) if self.mode == "cvi" else ())
+        agents: dict[str, Agent] = {
+            name: Teammate(root, work, charter) for name, root in roots.items()
+        }
+        if charter.levels:
+            agents[COLLECTIVE] = Coordinator(roots, work, self.load, charter)
+        return agents
 
     def charter(self, levels: tuple[int, ...]) -> Charter:
         """The settings that every participant is given."""
@@ -139,7 +193,7 @@ def _collective_levels(roots: Mapping[str, Option]) -> tuple[int, ...]:
         if prod(widths) > MAX_JOINT_OPTIONS:
             raise BadInput(
                 f"{len(widths)} agents with up to {max(widths)} components each have more than "
-                f"the limit of {MAX_JOINT_OPTIONS:,} joint options"
+                f"the limit of {MAX_JOINT_OPTIONS:,} joint options; abstraction = true has no limit"
             )
     return tuple(levels)
 

@@ -84,7 +84,7 @@ class Cleaners(TwoLayers):
     """With termination = "all" each can end up waiting for the other, so episodes are cut short."""
 
     def world(self):
-        return Corridor(["sweeper", "mopper"], self.episodes, self.episode_cap, self.greedy_cap)
+        return Corridor()
 
     def hierarchies(self):
         return {
