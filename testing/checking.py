@@ -14,12 +14,12 @@ import cloudpickle
 
 from ..actors.runtime.model import Model
 from ..actors.runtime.placement.shipping import pack_code
+from ..actors.runtime.slips.generators import GENERATOR_NAMES
 from ..errors import BadInput, RunFailed
 from ..running.starting import Runnable, _resolve
 from ..tracing.folder import load
 from ..tracing.trace import diff
 from .probe import Probe, Sightings
-from .state import NUMPYS_GENERATOR
 
 Answer = TypeVar("Answer")
 
@@ -36,7 +36,19 @@ def check_model(
     """Raise an AssertionError that lists whatever could give this model a second history.
 
     That is unseeded randomness, state that participants share, and state that a checkpoint cannot
-    hold. It plays the first `steps` a few times, and sees only code that runs in them.
+    hold. It plays the model a few times, each in a process of its own, and sees only the code that
+    runs. Every run looks for the commonest of these faults; this finds more, and lists them all.
+
+    Args:
+        model: What `comity.run` takes: a name, a file, a run file, a class or an instance.
+        settings: The model's settings, by name.
+        steps: How many steps to play, at most.
+        seed: The seed of the runs.
+
+    Raises:
+        AssertionError: If anything was found.
+        BadInput: If the model or a setting cannot be used.
+        RunFailed: If the model itself fails.
     """
     __tracebackhide__ = True
     if type(steps) is not int or steps < 1:
@@ -74,16 +86,16 @@ class _Examination:
         yield from found or self._differences(seen)
 
     def _sighted(self, seen: Sightings) -> Iterator[str]:
+        for generator, lines in zip(GENERATOR_NAMES, seen.calls.sites, strict=True):
+            for line in lines:
+                yield f"{_RANDOM}: {line} uses {generator}; use self.rng"
         for draw in seen.calls.unseeded:
             yield f"{_RANDOM}: {draw}; use self.rng"
         if seen.changed:
             sites = self._apart(partial(self.probe.locate, changed=seen.changed), "located", 1)
             for place in seen.changed:
                 culprit = sites.get(place) or "the run"
-                if place == NUMPYS_GENERATOR:
-                    yield f"{_RANDOM}: {culprit} uses {place}; use self.rng"
-                else:
-                    yield f"{_SHARED}: {culprit} changes {place}; keep it in one participant"
+                yield f"{_SHARED}: {culprit} changes {place}; keep it in one participant"
         for copied in seen.copied:
             yield f"{_SHARED}: {copied}"
 
@@ -102,12 +114,13 @@ class _Examination:
 
     def _difference(self, name: str, seen: Sightings) -> str | None:
         first, second = load(self.folder / "watched"), load(self.folder / name)
-        if (difference := diff(first, second)) and (row := difference.rows[difference.side]):
+        difference = diff(first, second)
+        if difference and (row := difference.rows[difference.side]):
             site = seen.calls.sends.get(row["id"])
             where = f" in {site}" if site else ""
             return f"first differ at {row['id']}, which was sent in step {row['step']}{where}"
         for metric, value in first.metrics.items():
-            if second.metrics.get(metric) != value:
+            if repr(second.metrics.get(metric)) != repr(value):  # so that NaN equals NaN
                 return f"end with different values of {metric}"
         for table in ("metrics", "decisions", "learnt"):
             if repr(first.table(table).to_pydict()) != repr(second.table(table).to_pydict()):

@@ -5,6 +5,7 @@ import pickle
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,11 @@ from ..actors.runtime.driver.simulation import Simulation
 from ..actors.runtime.host import control
 from ..actors.runtime.host.host import Host
 from ..actors.runtime.model import Model
+from ..actors.runtime.slips.places import Survey, variables
+from ..actors.runtime.slips.state import cached_properties, fingerprint, inside, parts
 from ..errors import BadInput, RunFailed
 from ..protocol.message import ENVIRONMENT
-from .spies import CallSpy, ChangeSpy
-from .state import Places, empty_caches, fingerprint, inside, outside_places, parts
+from .spies import CallSpy, ChangeSpy, Places
 
 
 @dataclass
@@ -79,16 +81,32 @@ class Probe:
                 host.agenda[:] = new_agenda()
                 control.restore(host, simulation.now, saved)
                 if simulation.now.bit_count() == 1:  # ever more seldom, as a cache may be dear
-                    empty_caches(places)
+                    _empty_caches(places)
                 simulation.step()
         return None
 
     def _start(self, folder: Path) -> Simulation:
         name = type(self.model).__name__
-        return Simulation(Plan(name, self.model, self.seed, Placement("local"), folder))
+        model = self.model.model_copy(update={"check_slips": False})  # or the first would end it
+        return Simulation(Plan(name, model, self.seed, Placement("local"), folder))
 
     def _places(self) -> Places:
-        return outside_places([self.model], self.own.__contains__)
+        modules = [module for name, module in list(sys.modules.items()) if name in self.own]
+        survey = Survey([self.model, *modules], self.own.__contains__)
+        return {label: place.read for label, place in survey.places.items()} | {
+            f"{label}, by adding a variable to it": partial(variables, namespace)
+            for label, namespace in survey.namespaces.items()
+        }
+
+
+def _empty_caches(places: Places) -> None:
+    """Forget what `functools` has cached in some places, as a new process would not have it."""
+    for read in places.values():
+        for _, part in list(parts(read(), "")):
+            if hasattr(type(part), "cache_clear"):
+                part.cache_clear()
+            for name in cached_properties(part):
+                del vars(part)[name]
 
 
 class _Copies:

@@ -1,51 +1,37 @@
-"""Finding the line of a model's code at which something happens."""
+"""Finding the lines at which a model's code does what `check_model` looks for."""
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from ..actors.runtime.agent.port import Port
-from .state import GLOBAL_GENERATORS, Places, fingerprint
+from ..actors.runtime.slips.places import IsOwn
+from ..actors.runtime.slips.spies import BYSTANDERS, DrawSpy, site
+from ..actors.runtime.slips.state import fingerprint
 
-IsOwn = Callable[[str], bool]
+#: Each a description of a place, and the way to read what it now holds.
+Places = Mapping[str, Callable[[], object]]
 
 _CLOCKS = frozenset({"time", "monotonic", "perf_counter", "process_time", "now", "today", "utcnow"})
 #: Through these, a call of the system's randomness is still the caller's own doing.
 _PLUMBING = frozenset({"random", "secrets", "uuid", "numpy"})
-#: What the runtime or an import draws for itself does not reach the model.
-_BYSTANDERS = frozenset({"comity", "importlib"})
 
 
-def site(frame: FrameType) -> str:
-    """A frame's function and line. Code that was sent by value has lost its file's name."""
-    code = frame.f_code
-    file = "" if code.co_filename.startswith("<") else f"{Path(code.co_filename).name}, "
-    return f"{code.co_qualname.rpartition('<locals>.')[2]} ({file}line {frame.f_lineno})"
-
-
-class CallSpy:
+class CallSpy(DrawSpy):
     """Notes where a model's code sends messages, reads a clock or draws without a seed."""
 
     def __init__(self, is_own: IsOwn) -> None:
-        self.is_own = is_own
+        super().__init__(is_own)
         self.sends: dict[str, str] = {}
         self.unseeded: dict[str, None] = {}
         #: What may or may not reach the history: clocks, and a library's own entropy.
         self.suspects: dict[str, None] = {}
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        sys.setprofile(self._called)
-        try:
-            yield
-        finally:
-            sys.setprofile(None)
-
     def _called(self, frame: FrameType, event: str, function: Any) -> None:
+        super()._called(frame, event, function)
         if event == "call":
             code = frame.f_code
             if code is Port.post.__code__ and (caller := self._caller(frame)[0]):
@@ -56,10 +42,6 @@ class CallSpy:
         elif event == "c_call":
             if function is os.urandom:
                 self._took_entropy(frame)
-            elif function.__self__ is GLOBAL_GENERATORS[0]:
-                caller, through = self._caller(frame)
-                if caller and not through & _BYSTANDERS:
-                    self.unseeded[f"{site(caller)} uses the random module's generator"] = None
             elif function.__name__.removesuffix("_ns") in _CLOCKS and self._owns(frame):
                 self.suspects[f"{site(frame)} calls {function.__name__}()"] = None
 
@@ -70,20 +52,8 @@ class CallSpy:
             self.suspects[f"{site(caller)} may make a RandomState with no seed"] = None
         elif caller and through <= _PLUMBING:
             self.unseeded[f"{site(caller)} takes its seed from the system"] = None
-        elif caller and not through & _BYSTANDERS:
+        elif caller and not through & BYSTANDERS:
             self.suspects[f"{site(caller)} calls a library that takes a seed of its own"] = None
-
-    def _owns(self, frame: FrameType) -> bool:
-        return self.is_own(frame.f_globals.get("__name__", ""))
-
-    def _caller(self, innermost: FrameType) -> tuple[FrameType | None, set[str]]:
-        """The model's innermost frame, and the packages that it called through."""
-        frame: FrameType | None = innermost
-        through = set()
-        while frame is not None and not self._owns(frame):
-            through.add(frame.f_globals.get("__name__", "").partition(".")[0])
-            frame = frame.f_back
-        return frame, through
 
 
 class ChangeSpy:

@@ -24,7 +24,8 @@ def handler_failed(
     users_frames = [frame for frame in report.stack if not frame.filename.startswith(_RUNTIME)]
     if users_frames:
         report.stack[:] = users_frames
-    reason = f"{agent} failed in step {step}, {doing}: {type(error).__name__}: {error}"
+    what = error.reason if isinstance(error, RunFailed) else f"{type(error).__name__}: {error}"
+    reason = f"{agent} failed in step {step}, {doing}: {what}"
     text = "".join(report.format()).rstrip()
     return RunFailed(reason, agent, step, round, cause, text, kind_of(error))
 
@@ -56,6 +57,12 @@ def asking(
     except (Exception, SystemExit) as error:
         # With no `round`, every one has been delivered, so none is named as cut short.
         raise handler_failed(error, agent, step, round, None, doing) from error
+
+
+def slip(problem: str, step: int | None = None) -> RunFailed:
+    """The failure for something that would give a model a second history."""
+    reason = f"{problem}. (The setting check_slips=false turns this check off.)"
+    return RunFailed(reason, step=step, kind="slip")
 
 
 class HostLost(RunFailed):

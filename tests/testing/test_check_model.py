@@ -157,7 +157,7 @@ def test_each_fault_is_found_and_placed():
         f"shared state: {at(word, 'default')} changes a default argument of Sinner.word",
         f"shared state: {at(word, 'generator')} changes the global {__name__}.NUMBERS",
         f"shared state: {at(word, 'new attribute')} changes the class Sinner, by adding",
-        f"shared state: {at(word, 'function attribute')} changes an attribute of the function at",
+        f"shared state: {at(word, 'function attribute')} changes the function at, by adding",
         f"shared state: {at(word, 'new global')} changes the module {__name__}, by adding",
         "shared state: build() gives one object to a.board and b.board",
         "shared state: build() gives one object to a.world and b.world",

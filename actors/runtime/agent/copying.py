@@ -6,40 +6,59 @@ closure's variables shared in one process but not between hosts.
 
 import io
 import pickle
+from collections.abc import Iterable
 from functools import partial, update_wrapper
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 from weakref import ref
 
+from ....environment.contract import Environment
 from ....protocol.content import Content
+from ..slips.places import CopiedFunction
 
 Value = TypeVar("Value")
 
 _UNCHANGING = (type, ModuleType, CodeType, ref)
 
 
-def copied(value: Value) -> Value:
-    """A copy that shares only classes, modules, contents and functions that hold nothing."""
+def copied(value: Value, met: dict[int, object] | None = None) -> Value:
+    """A copy that shares only classes, modules, contents and functions that hold nothing.
+
+    `met` is given, by id, the classes, functions and participants that the value holds.
+    """
     file = io.BytesIO()
-    saver = _Saver(file)
+    saver = _Saver(file, {} if met is None else met)
     saver.dump(value)
     file.seek(0)
     copy: Value = _Loader(file, saver.kept).load()
     return copy
 
 
+def code_among(met: Iterable[object]) -> set[object]:
+    """The classes and functions among what `copied` met, as a `Survey` takes them."""
+    return {
+        CopiedFunction(each)
+        if type(each) is FunctionType and "<locals>" in each.__qualname__
+        else each
+        for each in met
+        if issubclass(type(each), (type, FunctionType))
+    }
+
+
 class _Saver(pickle.Pickler):
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: io.BytesIO, met: dict[int, object]) -> None:
         super().__init__(file, 4)  # under 5, a read-only array would stay so
         self.kept: dict[int, object] = {}
+        self.met = met
 
     def persistent_id(self, value: object) -> int | None:
         if _is_shared(value):
-            self.kept[id(value)] = value
+            self.kept[id(value)] = self.met[id(value)] = value
         return id(value) if id(value) in self.kept else None
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, FunctionType):
+            self.met[id(value)] = value
             remake = partial(_remade, value)
             self.kept[id(remake)] = remake
             return remake, (value.__closure__, value.__defaults__, value.__kwdefaults__)
@@ -48,6 +67,8 @@ class _Saver(pickle.Pickler):
         if isinstance(value, CellType):
             held = None if value == CellType() else [value.cell_contents]
             return CellType, (), held, None, None, _fill
+        if hasattr(type(value), "_listed_as") or isinstance(value, Environment):
+            self.met[id(value)] = value
         return NotImplemented
 
 

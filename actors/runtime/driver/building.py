@@ -5,20 +5,21 @@ from copy import copy
 from ....environment.contract import Environment
 from ....errors import BadInput
 from ....protocol.message import ENVIRONMENT
-from ....tracing.learnt import fill_tables
 from ..agent.agent import Agent
+from ..agent.copying import code_among
 from ..agent.environment_agent import EnvironmentAgent
-from ..agent.isolation import isolated
+from ..agent.isolation import holding, isolated, path_to
+from ..slips.guard import Guard
 from ..system import System
 from .plan import Plan
 
 _SET_AT_START = ("rng", "now", "_news", "_measures")
 
 
-def build(plan: Plan) -> tuple[System, dict[str, Agent]]:
+def build(plan: Plan, guard: Guard | None = None) -> tuple[System, dict[str, Agent]]:
     """Build the system, and the copies of its participants that will take part."""
     try:
-        system = copy(plan.model.build())
+        system = copy(guard.calling(plan.build) if guard else plan.build())
     except AttributeError as error:
         in_world = isinstance(error.obj, Environment) and error.name in _SET_AT_START
         if error.name != "_port" and not in_world:
@@ -30,12 +31,32 @@ def build(plan: Plan) -> tuple[System, dict[str, Agent]]:
     if plan.model.network.ranged and type(system.environment).positions is Environment.positions:
         raise BadInput("network: a range needs an environment that gives its agents' positions")
     plan.placement.check_room(1 + len(system.agents))
-    participants: dict[str, Agent] = {
-        ENVIRONMENT: isolated("the environment", EnvironmentAgent(system.environment))
-    }
-    for name, agent in system.agents.items():
-        participants[name] = isolated(name, agent)
-    if plan.learnt:
-        fill_tables({name: agent.tables() for name, agent in participants.items()}, plan.learnt)
+    participants = _copies(system, guard if guard and guard.on else None)
+    plan.fill_tables(participants)
     system.agents = {}  # the originals can be freed
     return system, participants
+
+
+def _copies(system: System, guard: Guard | None) -> dict[str, Agent]:
+    originals = {id(agent): name for name, agent in system.agents.items()} if guard else {}
+    originals[id(system.environment)] = ENVIRONMENT
+    shared: dict[int, object] = {}
+
+    def copy_of(name: str, participant: Agent, original: object) -> Agent:
+        met: dict[int, object] = {}
+        copy = isolated(name, participant, met, check=False)
+        if guard:
+            met.pop(id(original), None)
+            if not originals.keys().isdisjoint(met):
+                other = next(originals[key] for key in met if key in originals)
+                found = path_to(name.removeprefix("the "), original, originals)
+                raise holding(*found or (f"something that {name} holds", other))
+            shared.update(met)
+        return copy
+
+    world = system.environment
+    copies = {ENVIRONMENT: copy_of("the environment", EnvironmentAgent(world), world)}
+    copies.update((name, copy_of(name, agent, agent)) for name, agent in system.agents.items())
+    if guard:
+        guard.take_in(code_among(shared.values()), originals)
+    return copies

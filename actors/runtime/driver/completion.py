@@ -22,7 +22,12 @@ def complete(plan: Plan, watch: Watcher | None = None, earlier: Run | None = Non
     """Run to the end. After Ctrl-C the run is stored as interrupted, and that is raised again."""
     driver = Driver(plan, earlier)
     watching = driver.watch.in_this_thread() if plan.placement.kind == "local" else nullcontext()
-    with deferred_interrupts(_STOPPING) as interrupted, storing_failure(driver), watching:
+    with (
+        deferred_interrupts(_STOPPING) as interrupted,
+        storing_failure(driver),
+        watching,
+        driver.guard,
+    ):
         while True:
             try:
                 driver.start()

@@ -4,7 +4,8 @@ When an actor is lost, all are replaced, and the run goes back to its last check
 none to step 0. The history is the same either way, so the folder is cut back and written again.
 """
 
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stderr, redirect_stdout, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import perf_counter
@@ -17,8 +18,11 @@ from ..agent.agenda import NEVER
 from ..failures import HostLost, Unsaveable, asking
 from ..host import control
 from ..host.hangs import Hung, Watch
-from ..placement.choice import Deployer
+from ..model import Model
+from ..placement.choice import Deployer, Placement
 from ..placement.deployment import Deployment, rare_collections
+from ..slips.guard import Guard
+from ..slips.spies import DrawSpy
 from .building import build
 from .checkpoints import Checkpoint, Checkpoints
 from .membership import Membership
@@ -33,6 +37,7 @@ if TYPE_CHECKING:
 SLICE_SECONDS = 0.2
 #: Checkpoints are at least this many seconds apart, and this many times the last one's cost.
 _LEAST_PAUSE, _PAUSE_PER_COST = 3.0, 30
+_NOTICEABLE_SECONDS = 5.0
 _PROGRESS = {"steps": 0, "messages": 0, "counts": {}, "protocols": {}, "wall_seconds": 0.0}
 
 
@@ -56,7 +61,9 @@ class Driver:
 
     def __init__(self, plan: Plan, earlier: Run | None = None) -> None:
         began = perf_counter()
-        system, participants = build(plan)
+        is_local = plan.placement.kind == "local"
+        self.guard = Guard(self, type(plan.model), is_local, plan.model.check_slips)
+        system, participants = build(plan, self.guard)
         self._checkpoint_cost = perf_counter() - began  # a guess: copying is much like pickling
         self.plan = plan
         self.rules = plan.rules(list(participants)[1:])
@@ -91,14 +98,15 @@ class Driver:
         members = checkpoint.members if checkpoint else self._fresh or Membership(*build(self.plan))
         self._fresh = None
         self.deployment = self._deployer.open(self.rules, self.watch)
-        self.population = Population(self.deployment, members)
-        with rare_collections():
+        self.population = population = Population(self.guard.around(self.deployment), members)
+        with rare_collections(), self.guard:
             if back and checkpoint:
-                self.population.restore(checkpoint.progress["steps"], list(back.saved))
+                step, saved = checkpoint.progress["steps"], list(back.saved)
+                self.guard.placing(partial(population.restore, step, saved))
             if back:
                 self._go_back(back)
             if checkpoint is None:
-                self.population.change(0, self._collect)
+                self.guard.placing(partial(population.change, 0, self._collect))
         if self.recorder.writer is not None and (actors := self.deployment.whereabouts()):
             self.recorder.log("info", "placed", actors=actors)
             self.recorder.writer.commit()
@@ -117,10 +125,14 @@ class Driver:
 
     def advance(self, until: int = NEVER) -> None:
         """Play some of the steps before `until`."""
+        with self.guard:
+            self._advance(until)
+
+    def _advance(self, until: int) -> None:
         began = perf_counter()
         run, population = self.run, self.population
         if population.members.next_change() == run.steps:
-            population.change(run.steps, self._collect)
+            self.guard.placing(partial(population.change, run.steps, self._collect))
         last_planned = min(self.limit, population.members.next_change())
         until = min(until, last_planned)
         if not self.plan.model.skip_idle_steps:
@@ -141,6 +153,8 @@ class Driver:
             self.done |= run.steps >= self.limit
             if perf_counter() - self.recorder.collected >= SLICE_SECONDS:
                 self._collect()
+            if not self.done:
+                self.guard.glance()
             pause = self.plan.model.checkpoint_seconds
             if pause is None:
                 pause = max(_LEAST_PAUSE, _PAUSE_PER_COST * self._checkpoint_cost)
@@ -152,12 +166,14 @@ class Driver:
         """Store the run as finished, or as interrupted if it is not done, and stop the hosts."""
         began = perf_counter()
         run, writer = self.run, self.recorder.writer
-        if not self.done and run.steps:
-            self._checkpoint()
-        self._collect()
-        self.recorder.write()
-        run.wall_seconds += perf_counter() - began
-        finals = self.population.gather(control.conclude, max(run.steps - 1, 0), self.done)
+        with self.guard:
+            if not self.done and run.steps:
+                self._checkpoint()
+            self._collect()
+            self.recorder.write()
+            run.wall_seconds += perf_counter() - began
+            finals = self.population.gather(control.conclude, max(run.steps - 1, 0), self.done)
+            self.guard.finish()
         finals = sorted(finals + self.population.members.finals, key=lambda final: final.rank)
         self._collect()
         if writer is not None:
@@ -165,6 +181,7 @@ class Driver:
             self.recorder.write()
             writer.commit()  # the record must not say "finished" while rows can still be lost
         if self.done:
+            self.plan.check_tables_reached(final.name for final in finals)
             self._measure({final.name: final.results for final in finals})
         self._store("finished" if self.done else "interrupted")
         self._stored = True
@@ -181,6 +198,36 @@ class Driver:
                     self._store_failure(error)
         finally:
             self._release()
+
+    @property
+    def played(self) -> int:
+        """The number of steps so far."""
+        return self.run.steps
+
+    def warn(self, event: str, news: str) -> None:
+        """Log something, and tell whoever is watching."""
+        self.recorder.warn(event, news)
+
+    def play_again(self, spy: DrawSpy, first: int) -> None:
+        """Play the run so far once more, here and unrecorded, with the spy on from a step."""
+        if self.run.wall_seconds > _NOTICEABLE_SECONDS:
+            self.warn("replaying", "a global generator was used; playing again to see by whom")
+        model = self.plan.model.model_copy(update={"check_slips": False})
+        with redirect_stdout(None), redirect_stderr(None), ExitStack() as undo:
+            again = Driver(
+                replace(self.plan, model=model, placement=Placement("local"), folder=None)
+            )
+            undo.callback(again._release)
+            if first == 0:
+                undo.enter_context(spy.watching())
+            again.start()
+            while not again.done and again.played < first:
+                again.advance(first)
+            if first > 0:
+                undo.enter_context(spy.watching())
+            while not again.done and again.played <= self.played:  # joining opens the next step
+                again.advance(self.played + 1)
+            again.end()
 
     def _store_failure(self, error: BaseException) -> None:
         if not isinstance(error, Exception):
@@ -268,6 +315,7 @@ class Driver:
         self.recorder.write()
         mark = writer.mark()
         began = perf_counter()  # the trace had to be written in any case
+        self.guard.look(thorough=True)  # a checkpoint would not hold what a slip had changed
         progress = self.run.model_dump(include=set(_PROGRESS))
         try:
             hosts = self.population.on_all(control.save)
@@ -320,6 +368,12 @@ class Driver:
     def _measure(self, results: dict[str, dict[str, Any]]) -> None:
         run, model = self.run, self.plan.model
         ask = partial(asking, run.model, run.steps, "in metrics")
+
+        def measure() -> tuple[Any, Any]:
+            metrics = ask(lambda: as_data(model.metrics(results)))
+            return metrics, ask(lambda: as_data(model.totals(metrics)))
+
+        kind = type(model)
+        is_own = kind.metrics is not Model.metrics or kind.totals is not Model.totals
         with self.watch.in_this_thread():
-            run.metrics = ask(lambda: as_data(model.metrics(results)))
-            run.totals = ask(lambda: as_data(model.totals(run.metrics)))
+            run.metrics, run.totals = self.guard.calling(measure) if is_own else measure()

@@ -23,6 +23,7 @@ from unittest.mock import patch
 import psutil
 
 from ....errors import BadInput, RunFailed
+from ..sources.scripts import stop_if_loading
 
 #: The releases whose start-up was read, and watched for outside requests.
 CHECKED_RELEASES = ("2.61.",)
@@ -131,6 +132,7 @@ def local_ray() -> Iterator[None]:
     It listens on loopback only, needs a token made for it, asks nothing of any outside address,
     and leaves nothing running. If this program has already started Ray, that one is used.
     """
+    stop_if_loading()
     if ray_is_up():
         yield
         return

@@ -1,0 +1,1 @@
+"""Catching the ordinary slips that would give a model a second history."""
