@@ -11,7 +11,7 @@ from typing import Any
 
 import cloudpickle
 
-from ..actors.runtime.agent.agenda import label, new_agenda
+from ..actors.runtime.agent.agenda import label
 from ..actors.runtime.agent.agent import Agent
 from ..actors.runtime.agent.port import Port
 from ..actors.runtime.driver.plan import Placement, Plan
@@ -19,6 +19,7 @@ from ..actors.runtime.driver.simulation import Simulation
 from ..actors.runtime.host import control
 from ..actors.runtime.host.host import Host
 from ..actors.runtime.model import Model
+from ..actors.runtime.numerics import one_numeric_thread
 from ..actors.runtime.slips.places import Survey, variables
 from ..actors.runtime.slips.state import cached_properties, fingerprint, inside, parts
 from ..errors import BadInput, RunFailed
@@ -72,13 +73,12 @@ class Probe:
         """Go through a checkpoint before every step. Gives what could not be saved, if any."""
         places = self._places()
         with self._start(folder) as simulation:
-            host = simulation._ports[ENVIRONMENT].host
+            host = simulation._host
             while not simulation.done and simulation.now < self.steps:
                 try:
                     saved = pickle.loads(control.save(host))
                 except Exception as error:  # a model's own objects may fail in any way
                     return f"before step {simulation.now}, {_unsaveable(host) or error}"
-                host.agenda[:] = new_agenda()
                 control.restore(host, simulation.now, saved)
                 if simulation.now.bit_count() == 1:  # ever more seldom, as a cache may be dear
                     _empty_caches(places)
@@ -161,8 +161,8 @@ def _held_agents(participants: Mapping[str, object]) -> Iterator[str]:
 
 def _unsaveable(host: Host) -> str | None:
     roots: dict[str, object] = {name: port.agent for name, port in host.ports.items()}
-    roots[ENVIRONMENT] = host.ports[ENVIRONMENT].agent.world  # type: ignore[attr-defined]
-    for _, _, timer in host.agenda:
+    roots[ENVIRONMENT] = host.environment.world
+    for _, timer in host.agenda:
         if timer.callback is not None and timer.port is not None:
             owner = f"{timer.port.name}'s timer for {label(timer.callback)}"
             roots[f"{owner}: arguments"], roots[f"{owner}: callback"] = (
@@ -207,7 +207,8 @@ def main() -> None:
     code.install()
     answer: Any
     try:
-        answer = pickle.loads(order)()
+        with one_numeric_thread():
+            answer = pickle.loads(order)()
     except (BadInput, RunFailed) as error:
         answer = error
     file.write_bytes(pickle.dumps(answer))

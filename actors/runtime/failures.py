@@ -1,13 +1,9 @@
 """Turning an exception in a model's code into a failed run."""
 
 import traceback
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from ...errors import FailureKind, ProtocolViolation, RunFailed
-
-Answer = TypeVar("Answer")
 
 _RUNTIME = str(Path(__file__).parent)
 #: These tell of the machine, and not of the model: its disk, network, memory and libraries.
@@ -46,17 +42,6 @@ def kind_of(error: BaseException) -> FailureKind:
     names = {base.__name__ for link in chain for base in type(link).__mro__}
     outside = "OperationalError" in names or any(isinstance(link, _OUTSIDE) for link in chain)
     return "outside" if outside else "model"
-
-
-def asking(
-    agent: str, step: int, doing: str, ask: Callable[[], Answer], round: int | None = None
-) -> Answer:
-    """Run a model's code between steps, where it can fail or hang as a handler can."""
-    try:
-        return ask()
-    except (Exception, SystemExit) as error:
-        # With no `round`, every one has been delivered, so none is named as cut short.
-        raise handler_failed(error, agent, step, round, None, doing) from error
 
 
 def slip(problem: str, step: int | None = None) -> RunFailed:

@@ -70,4 +70,6 @@ def holding(path: str, other: str) -> RunFailed:
 
 
 def _is_live(value: object) -> bool:
-    return hasattr(type(value), "_listed_as") and hasattr(value, "_port")
+    """Whether it is an agent of a run that looks for slips."""
+    is_agent = hasattr(type(value), "_listed_as")
+    return is_agent and hasattr(value, "_port") and value._port.host.rules.check_slips

@@ -8,6 +8,7 @@ from ....errors import RunFailed
 from ....tracing.folder import Run
 from ..agent.agenda import NEVER
 from ..failures import HostLost
+from ..numerics import one_numeric_thread
 from .driver import Driver
 from .interrupts import deferred_interrupts
 from .plan import Plan
@@ -18,6 +19,7 @@ Watcher = Callable[[Run, int | None], object]
 _STOPPING = "comity: stopping when this step ends; Ctrl-C again stops at once\n"
 
 
+@one_numeric_thread()
 def complete(plan: Plan, watch: Watcher | None = None, earlier: Run | None = None) -> Run:
     """Run to the end. After Ctrl-C the run is stored as interrupted, and that is raised again."""
     driver = Driver(plan, earlier)

@@ -15,7 +15,8 @@ from ....errors import BadInput, RunFailed
 from ....tracing.batch import as_data
 from ....tracing.folder import Run, load
 from ..agent.agenda import NEVER
-from ..failures import HostLost, Unsaveable, asking
+from ..asking import asking
+from ..failures import HostLost, Unsaveable
 from ..host import control
 from ..host.hangs import Hung, Watch
 from ..model import Model
@@ -98,7 +99,8 @@ class Driver:
         members = checkpoint.members if checkpoint else self._fresh or Membership(*build(self.plan))
         self._fresh = None
         self.deployment = self._deployer.open(self.rules, self.watch)
-        self.population = population = Population(self.guard.around(self.deployment), members)
+        guarded = self.guard.around(self.deployment)
+        self.population = population = Population(guarded, members, self.plan.fill_tables_of)
         with rare_collections(), self.guard:
             if back and checkpoint:
                 step, saved = checkpoint.progress["steps"], list(back.saved)
@@ -172,6 +174,7 @@ class Driver:
             self._collect()
             self.recorder.write()
             run.wall_seconds += perf_counter() - began
+            self.population.check_deliveries()
             finals = self.population.gather(control.conclude, max(run.steps - 1, 0), self.done)
             self.guard.finish()
         finals = sorted(finals + self.population.members.finals, key=lambda final: final.rank)
@@ -313,6 +316,7 @@ class Driver:
             return
         self._collect()
         self.recorder.write()
+        self.population.check_deliveries()
         mark = writer.mark()
         began = perf_counter()  # the trace had to be written in any case
         self.guard.look(thorough=True)  # a checkpoint would not hold what a slip had changed
