@@ -7,6 +7,7 @@ from pathlib import Path
 
 import typer
 
+from ..actors.runtime.hashing import restart_with_fixed_hashing
 from ..errors import PASSING_FAILURES, BadInput, RunFailed
 from ..tracing.text import printable
 from . import models, new, run, study, trace, view
@@ -21,9 +22,13 @@ app = typer.Typer(
 for commands in (run, study, trace, view, models, new):
     commands.register(app)
 
+_READING_COMMANDS = ("trace", "view", "models", "new")
+
 
 def main() -> None:
     """Exit 0 when done, 1 if the run or check failed, 2 on bad input and 130 if interrupted."""
+    if _is_the_command() and _runs_a_model(sys.argv[1:]):
+        restart_with_fixed_hashing()
     if isinstance(sys.stdout, TextIOWrapper):  # a name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -33,6 +38,18 @@ def main() -> None:
         if isinstance(error, RunFailed) and error.folder is not None:
             print(printable(_way_on(error.folder)), file=sys.stderr)
         sys.exit(2 if isinstance(error, BadInput) else 1)
+
+
+def _is_the_command() -> bool:
+    """False if another program has called `main`, since that must not be started again."""
+    program, spec = Path(sys.argv[0]), sys.modules["__main__"].__spec__
+    return (
+        program.name in ("comity", "comity.exe") or getattr(spec, "name", None) == "comity.__main__"
+    )
+
+
+def _runs_a_model(words: list[str]) -> bool:
+    return bool(words) and words[0] not in _READING_COMMANDS and "--help" not in words
 
 
 def _way_on(folder: Path) -> str:

@@ -17,6 +17,7 @@ from ....tracing.folder import Run, load
 from ..agent.agenda import NEVER
 from ..asking import asking
 from ..failures import HostLost, Unsaveable
+from ..hashing import hash_seed
 from ..host import control
 from ..host.hangs import Hung, Watch
 from ..model import Model
@@ -71,6 +72,7 @@ class Driver:
         self.limit = system.steps or NEVER
         self.done = False
         self.run = earlier or plan.record()
+        self._note_hash_seed(hash_seed(is_local))
         self.deployment: Deployment | None = None
         self._fresh: Membership | None = Membership(system, participants)
         self._going_back = earlier is not None
@@ -282,6 +284,13 @@ class Driver:
         writer = Writer(self.run, folder, self.plan.trace, new)
         self._undo.callback(writer.unlock)
         return writer
+
+    def _note_hash_seed(self, seed: str) -> None:
+        before = self.run.versions.get("hash_seed", seed)
+        same = before.rpartition(", then ")[2] == seed
+        self.run.versions = self.run.versions | {
+            "hash_seed": before if same else f"{before}, then {seed}"
+        }
 
     def _note_start(self, writer: "Writer", event: str) -> None:
         run, placement = self.run, self.plan.placement

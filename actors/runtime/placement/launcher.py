@@ -23,6 +23,7 @@ from unittest.mock import patch
 import psutil
 
 from ....errors import BadInput, RunFailed
+from ..hashing import FIXED_HASHING
 from ..sources.scripts import stop_if_loading
 
 #: The releases whose start-up was read, and watched for outside requests.
@@ -48,11 +49,21 @@ os._exit(0)
 """
 #: Whether the present connection is to a cluster that `ray_session` joined.
 _joined = False
+#: Whether it is to a Ray that `local_ray` started.
+_private = False
 
 
 def ray_is_up() -> bool:
     """Whether this process is connected to Ray. Does not import it."""
     return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+
+
+def worker_options() -> dict[str, Any]:
+    """The options that give a Ray actor or task the fixed hash seed.
+
+    A private Ray's workers inherit it, and start sooner without an environment of their own.
+    """
+    return {} if _private else {"runtime_env": {"env_vars": dict(FIXED_HASHING)}}
 
 
 def on_a_cluster(address: str | None) -> bool:
@@ -131,7 +142,11 @@ def local_ray() -> Iterator[None]:
 
     It listens on loopback only, needs a token made for it, asks nothing of any outside address,
     and leaves nothing running. If this program has already started Ray, that one is used.
+
+    Raises:
+        RunFailed: If the installed Ray cannot be kept to this machine.
     """
+    global _private
     stop_if_loading()
     if ray_is_up():
         yield
@@ -141,7 +156,9 @@ def local_ray() -> Iterator[None]:
         loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
         # At Ray's own low priority, each round would wait behind any other busy program.
         priority = {"RAY_worker_niceness": "0"}
-        undo.enter_context(_environment({**_QUIET, **secret, **loopback, **priority}))
+        undo.enter_context(
+            _environment({**_QUIET, **secret, **loopback, **priority, **FIXED_HASHING})
+        )
         import ray
 
         _guard(undo)
@@ -161,7 +178,11 @@ def local_ray() -> Iterator[None]:
                 _temp_dir=folder,
             )
         _name_processes(reaper, folder)
-        yield
+        _private = True
+        try:
+            yield
+        finally:
+            _private = False
 
 
 def _guard(undo: ExitStack) -> None:
