@@ -70,18 +70,27 @@ def diff(
 
 
 def import_(
-    files: Annotated[list[Path], Argument(help="FIPA ACL text, such as a JADE Sniffer's list.")],
+    files: Annotated[list[Path], Argument(help="FIPA ACL text, as JADE or PADE prints it.")],
     out: Annotated[Path, Option(help="The run folder to make.")],
     encoding: Annotated[str, Option(help="That of the files, such as cp1252.")] = "utf-8",
+    protocol: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Assume this, such as fipa-contract-net, where none is named. May be repeated.",
+        ),
+    ] = None,
 ) -> None:
     """Read FIPA ACL messages into a run folder."""
     from ..tracing import trace
     from ..tracing.trace.wording import counted
 
-    run = trace.import_(files, out, encoding=encoding)
+    run = trace.import_(files, out, encoding=encoding, protocol=protocol)
     print(printable(f"Imported {counted(run.steps, 'message')} into {out}"))
     if repeats := run.counts.get("repeats"):
         print(f"Left out {counted(repeats, 'repeat')} of messages to several receivers")
+    if skipped := run.counts.get("skipped"):
+        print(f"Skipped {counted(skipped, 'line')} outside any message")
 
 
 def replay(

@@ -32,6 +32,7 @@ CONTRACT_NET = Protocol(
         (START, INITIATOR, "cfp", "called"),
         ("called", PARTICIPANT, "refuse", "refused"),
         ("called", PARTICIPANT, "propose", "proposed"),
+        ("called", PARTICIPANT, "failure", "failed"),
         ("proposed", INITIATOR, "reject-proposal", "rejected"),
         ("proposed", INITIATOR, "accept-proposal", "accepted"),
         ("accepted", PARTICIPANT, "inform", "done"),
@@ -69,4 +70,6 @@ SUBSCRIBE = Protocol(
     late={"agree": "cancel", "inform": "cancel"},
 )
 
-PROTOCOLS = (REQUEST, QUERY, CONTRACT_NET, ITERATED_CONTRACT_NET, PROPOSE, SUBSCRIBE)
+#: Those that an agent has methods for.
+BASIC = (REQUEST, QUERY, CONTRACT_NET, ITERATED_CONTRACT_NET, PROPOSE, SUBSCRIBE)
+PROTOCOLS = BASIC

@@ -133,7 +133,7 @@ def protocols_of(run: Run) -> dict[str, Protocol]:
         return standard | {
             name: from_definition(json.dumps(table)) for name, table in run.protocols.items()
         }
-    except (TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise BadInput(f"{run.folder}/run.json is damaged: protocols: {error}") from None
 
 
@@ -181,7 +181,7 @@ def _whole_conversations(
         yield from batches(
             database,
             f"""SELECT {", ".join(Row.__struct_fields__)}
-                FROM messages JOIN spans USING (conversation)
+                FROM moves() JOIN spans USING (conversation)
                 WHERE seq BETWEEN {opens} AND {closes} AND copy = 0 ORDER BY began, opens, seq""",
         )
 
@@ -216,7 +216,8 @@ def ending_of(database: Database, run: Run) -> Ending:
     """How the run ended and who had left, by which open conversations are judged."""
     exits = records(database, "SELECT agent, step FROM events WHERE kind = 'leave'")
     left = {exit["agent"]: exit["step"] for exit in exits}
-    return Ending(run.steps, run.status == "finished", left, run.placement == IMPORTED)
+    notices = {row["id"] for row in records(database, "SELECT id FROM stand_ins WHERE notice = 1")}
+    return Ending(run.steps, run.status == "finished", left, run.placement == IMPORTED, notices)
 
 
 def precedence(thread: Thread) -> tuple[bool, int, bool]:

@@ -37,8 +37,21 @@ IMPORTED = "imported"
 ACL_FILE = "acl.parquet"
 _ACL_COLUMNS = "id conversation_id reply_with in_reply_to reply_by language encoding ontology text"
 ACL = pa.schema(dict.fromkeys(_ACL_COLUMNS.split(), pa.string()))
+#: Where an imported message's sender or receiver stands in for an end of its thread, as after a
+#: reply-to: those two ends, or nulls if it makes no move. `notice` is 1 for the platform's word
+#: that it could not deliver a message.
+STAND_INS = pa.schema(
+    dict.fromkeys(["id", "receiver", "as_sender", "as_receiver"], pa.string())
+    | {"notice": pa.int64()}
+)
 _STORED_AS = {"string": "BYTE_ARRAY", "int64": "INT64", "double": "DOUBLE"}
-_SCHEMAS = {**STREAMED, **dict.fromkeys(LEARNT_FILES, LEARNT), "acl": ACL}
+_SCHEMAS = {**STREAMED, **dict.fromkeys(LEARNT_FILES, LEARNT), "acl": ACL, "stand_ins": STAND_INS}
+#: `moves()` is `messages` as threads are judged, with each stand-in under its principal's name.
+_AS_SENT = "FROM messages"
+_MOVES = """SELECT messages.* REPLACE (
+        coalesce(as_sender, sender) AS sender, coalesce(as_receiver, messages.receiver) AS receiver
+    ) FROM messages LEFT JOIN stand_ins USING (id, receiver)
+    WHERE notice ISNULL OR as_sender NOTNULL"""
 
 
 @dataclass(frozen=True)
@@ -121,6 +134,7 @@ def connect(run: Run) -> Database:
         else:
             columns = ", ".join(f'"{field.name}" {field.type}' for field in schema)
             database.execute(f"CREATE TABLE {name} ({columns})")
+    database.execute(f"CREATE MACRO moves() AS TABLE {_MOVES if files['stand_ins'] else _AS_SENT}")
     # In the database, so that each of its cursors has it too.
     rows = max(1, min(_BATCH_ROWS, _BATCH_BYTES // widest))
     database.execute(f"CREATE MACRO batch_rows() AS {rows}")
@@ -140,7 +154,8 @@ def _checked_footers(run: Run, name: str) -> Iterator[tuple[Path, list[tuple[int
     Refuses a file that is cut off, foreign or missing.
     """
     schema = _SCHEMAS[name]
-    parts = list(Path(run.folder or "").glob(ACL_FILE)) if name == "acl" else run.parts(name)
+    imported = name in ("acl", "stand_ins")
+    parts = list(Path(run.folder or "").glob(f"{name}.parquet")) if imported else run.parts(name)
     if not parts and name in STREAMED and run.digest is not None:
         raise BadInput(f"{run.folder}/{name} is missing or empty: copy the whole run folder")
     rows = 0

@@ -47,7 +47,7 @@ def find_shapes(
     conversation, which stands for `copies` like it in its window of `width` steps. `threads` says
     how many of each `shape` each `talk` has.
     """
-    database.execute(f"CREATE TEMP VIEW said AS FROM messages WHERE copy = 0 AND {scope}")
+    database.execute(f"CREATE TEMP VIEW said AS FROM moves() WHERE copy = 0 AND {scope}")
     within = f"opened BETWEEN {span.first} AND {span.last}"
     database.execute(
         f"""CREATE TEMP TABLE talks AS SELECT {_SPAN}, 1::BIGINT AS copies

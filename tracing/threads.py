@@ -71,6 +71,8 @@ class Ending(Struct):
     left: Mapping[str, int]
     #: Another system's log. It may begin in mid-conversation, and does not show what crossed.
     imported: bool = False
+    #: The ids of the messages in which that system's platform says that it found no receiver.
+    notices: set[str] = set()
 
     def has_left(self, agent: str, step: int) -> bool:
         """Whether an agent was gone by that step."""
@@ -78,7 +80,7 @@ class Ending(Struct):
 
     def is_notice(self, row: Row) -> bool:
         """Whether the runtime sent a message, on behalf of an agent that had left."""
-        return self.has_left(row.sender, row.step)
+        return self.has_left(row.sender, row.step) or row.id in self.notices
 
 
 class _Side:

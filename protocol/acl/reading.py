@@ -8,9 +8,11 @@ from typing import Any
 
 from ...errors import unknown
 from .envelope import BYTES_MARK, FIPA_PERFORMATIVES, TEXT_PARAMETERS, AclMessage, AgentId
-from .syntax import AclError, Node, expressions
+from .syntax import AclError, Node, expressions, is_key
 
 _OF_A_MESSAGE = ("sender", "receiver", "reply-to", "content", "reply-by", *TEXT_PARAMETERS)
+#: What PADE calls a performative and a parameter.
+PADE_WORDS = {"call-for-proposal": "cfp", "conversationid": "conversation-id"}
 _OF_AN_AGENT = ("name", "addresses", "resolvers")
 _DATE = re.compile(r"([+-]?)(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)(\d{3})([A-Z]?)", re.ASCII)
 
@@ -22,16 +24,27 @@ class _Fault(Exception):
 def read_messages(text: str) -> Iterator[AclMessage]:
     """The messages that follow one another in a text. Raises `AclError` at the first fault."""
     for node in expressions(text):
-        try:
-            yield _message(node)
-        except _Fault as fault:
-            raise AclError(text, fault.args[0].start, fault.args[1]) from None
+        yield _checked(text, node)
+
+
+def read_message(text: str, start: int) -> tuple[AclMessage, int]:
+    """The message that opens at an offset, and the offset of its end. May raise `AclError`."""
+    node = next(expressions(text, start))
+    return _checked(text, node), node.start + len(node.text)
+
+
+def _checked(text: str, node: Node) -> AclMessage:
+    try:
+        return _message(node)
+    except _Fault as fault:
+        raise AclError(text, fault.args[0].start, fault.args[1]) from None
 
 
 def _message(node: Node) -> AclMessage:
     if not node.items or node.items[0].items is not None:
         raise _Fault(node, "a message must begin with its performative")
     performative = node.items[0].text.lower()
+    performative = PADE_WORDS.get(performative, performative)
     if performative not in FIPA_PERFORMATIVES:
         problem = unknown("performative", performative[:60], sorted(FIPA_PERFORMATIVES))
         raise _Fault(node.items[0], problem)
@@ -42,6 +55,8 @@ def _message(node: Node) -> AclMessage:
             fields[name] = _agent(value)
         elif name in ("receiver", "reply-to"):
             fields[name.replace("-", "_")] = tuple(map(_agent, _members(value)))
+        elif name == "reply-by" and value.quoted and not _DATE.fullmatch(value.text.upper()):
+            user[name] = value.text  # PADE takes any text for it
         else:
             fields[name.replace("-", "_")] = _date(value) if name == "reply-by" else value.text
     mark = next((name for name in user if name.lower() == BYTES_MARK.lower()), None)
@@ -59,12 +74,14 @@ def _parameters(
     user: dict[str, str] = {}
     for place in range(1, len(items), 2):
         key = items[place]
-        if not _is_key(key):
+        if not is_key(key):
             hint = "is a ')' missing before it?" if key.items else "quote text that has spaces"
             raise _Fault(key, f"expected a :parameter, not {key.text[:30]!r}; {hint}")
-        if place + 1 == len(items) or _is_key(items[place + 1]):
+        # JADE leaves a value that begins with a colon unquoted. Then a key or the end follows it.
+        if [*map(is_key, items[place + 1 : place + 3])] in ([], [True, False]):
             raise _Fault(key, f"{key.text[:60]} has no value")
         name = key.text[1:].lower()
+        name = PADE_WORDS.get(name, name)
         if name in given or (name.startswith("x-") and key.text[3:] in user):
             raise _Fault(key, f"{key.text[:60]} is given twice")
         if name in known:
@@ -74,10 +91,6 @@ def _parameters(
         else:
             raise _Fault(key, unknown("parameter", name[:60], known) + " (your own begin with X-)")
     return given, user
-
-
-def _is_key(node: Node) -> bool:
-    return not node.quoted and node.text[0] == ":"
 
 
 def _head(node: Node) -> str | None:

@@ -27,6 +27,7 @@ def dialogues(protocol, longest):
 RESULTS = ["P:refuse", "P:inform", "P:failure", "P:agree P:inform", "P:agree P:failure"]
 BIDDING = [
     "P:refuse",
+    "P:failure",
     "P:propose I:reject-proposal",
     "P:propose I:accept-proposal P:inform",
     "P:propose I:accept-proposal P:failure",
@@ -42,7 +43,8 @@ BIDDING = [
         (
             fipa.ITERATED_CONTRACT_NET,
             4,
-            [*(f"I:cfp {end}" for end in BIDDING), "I:cfp P:propose I:cfp P:refuse"],
+            [f"I:cfp {end}" for end in BIDDING]
+            + [f"I:cfp P:propose I:cfp {end}" for end in BIDDING[:2]],
         ),
         (fipa.PROPOSE, 9, ["I:propose P:accept-proposal", "I:propose P:reject-proposal"]),
         (

@@ -1,12 +1,16 @@
 """A run's messages in the FIPA string form."""
 
 from collections.abc import Iterable, Iterator
+from hashlib import blake2b
 from heapq import heappop, heappush
 from itertools import groupby, islice
 from operator import itemgetter
+from types import SimpleNamespace
 from typing import Any
 
-from ...protocol.acl import AclMessage, AgentId, write_message
+from ...protocol.acl import AclMessage, AgentId, read_messages, write_message
+from ...protocol.acl.envelope import FIPA_PERFORMATIVES
+from ...protocol.timing import departure, sending_order
 from ..conversations import protocols_of
 from ..query import IMPORTED, among, records, scalar
 from .selecting import Selection
@@ -16,6 +20,9 @@ Row = dict[str, Any]
 #: The `X-` parameter that says what became of a message that was not simply delivered.
 FATE = "comity-fate"
 CONTENT_TYPE = "comity-content-type"
+PERFORMATIVE = "comity-performative"
+#: Marks a message as sent again, which would otherwise pass for a Sniffer's repeat of the first.
+AGAIN = "comity-again"
 _IDS_AT_A_TIME = 10_000
 
 
@@ -42,9 +49,10 @@ def _as_sent(rows: Iterable[Row], longest_delay: int) -> Iterator[Row]:
     """Rows in the order of sending. A log has no times, so its order must tell who spoke first."""
     held: list[tuple[Any, ...]] = []
     for row in rows:
-        while held and held[0][0] + longest_delay < row["step"] + row["delay"]:
+        now, _ = departure(row["step"], row["round"], row["delay"])
+        while held and held[0][0] + longest_delay < now:
             yield heappop(held)[-1]
-        heappush(held, (row["step"], row["round"], len(row["id"]), row["id"], row["seq"], row))
+        heappush(held, (*sending_order(SimpleNamespace(**row)), row["seq"], row))
     yield from (entry[-1] for entry in sorted(held))
 
 
@@ -53,11 +61,13 @@ def _message(rows: list[Row], with_bids: bool) -> AclMessage:
     # FIPA has no bid. Where a table answers propose with bid, the two are its cfp and propose.
     renamed = {"bid": "propose", "propose": "cfp" if with_bids else "propose"}
     performative: str = renamed.get(row["performative"]) or row["performative"]
+    if performative not in FIPA_PERFORMATIVES:  # a table's own
+        performative = "inform"
     extras = {
         "comity-step": row["step"],
         "comity-reply-by": row["reply_by"],
         CONTENT_TYPE: row["content_type"],
-        "comity-performative": None if performative == row["performative"] else row["performative"],
+        PERFORMATIVE: None if performative == row["performative"] else row["performative"],
         FATE: None if row["fate"] == "delivered" else row["fate"],
     }
     return AclMessage(
@@ -77,7 +87,15 @@ def _message(rows: list[Row], with_bids: bool) -> AclMessage:
 def _as_imported(chosen: Selection, rows: Iterable[Row]) -> Iterator[str]:
     """The whole messages as they were read, with their addresses, dates and the rest."""
     ids = (id for id, _ in groupby(rows, itemgetter("id")))
+    written: set[bytes] = set()
     with chosen.database.cursor() as cursor:
         while some := list(islice(ids, _IDS_AT_A_TIME)):
             for found in records(cursor, f"SELECT text FROM acl WHERE {among('id', some)}"):
-                yield found["text"] + "\n"
+                text = found["text"]
+                if (key := blake2b(text.encode(), digest_size=16).digest()) in written:
+                    message = next(read_messages(text))
+                    if len(message.receiver) > 1:
+                        message.user[AGAIN] = "true"
+                        text = write_message(message)
+                written.add(key)
+                yield text + "\n"

@@ -6,11 +6,22 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...protocol.table import PARTICIPANT
+from ...protocol.ends import PARTICIPANT
 from ..conversations import SavedConversation, protocols_of
 from ..folder import Run
 from ..history import Digest
-from ..query import Database, Filter, Source, batches, connect, explaining, records, scalar, traced
+from ..query import (
+    IMPORTED,
+    Database,
+    Filter,
+    Source,
+    batches,
+    connect,
+    explaining,
+    records,
+    scalar,
+    traced,
+)
 from ..schema import MESSAGES
 from ..shapes import conversations_with, find_shapes
 from ..threads import Row, Thread
@@ -34,7 +45,7 @@ KINDS = {
     "lost": "Broken off by a lost message",
     "misunderstood": "Not understood",
     "partial": "Begun before the log, and so not checked",
-    "unchecked": "Protocols with no table, and so not checked",
+    "unchecked": "Conversations with no known protocol, and so not checked",
 }
 _FAILING = ("violation", "account")
 
@@ -64,6 +75,8 @@ class CheckReport:
     #: How many findings there were of each kind.
     counts: dict[str, int] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    #: How many conversations could not be checked, as an imported log's that name no protocol.
+    unchecked: int = 0
 
     @property
     def ok(self) -> bool:
@@ -86,8 +99,9 @@ class CheckReport:
                 for found in [each for each in self.findings if each.kind == kind][:_PRINTED]:
                     where = f"step {found.step}  {found.id}  " if found.id else ""
                     lines.append(one_line(f"  {where}{found.text}"))
-                if self.counts[kind] > _PRINTED:
-                    lines.append(f"  and {self.counts[kind] - _PRINTED:,} more")
+                more = self.counts[kind] - _PRINTED
+                if more > 0 and kind != "unchecked":  # which has a line for each protocol
+                    lines.append(f"  and {more:,} more")
         terms = [f"{number:,} {name}" for name, number in self.account.items()]
         lines.append(f"Messages: {' + '.join(terms[:2])} = {' + '.join(terms[2:])}")
         if self.losses:
@@ -97,6 +111,8 @@ class CheckReport:
         state = "" if self.status == "finished" else f"The run's status is {self.status}. "
         verdict = "passed" if self.ok else "FAILED"
         talks = counted(self.conversations, "conversation")
+        if self.unchecked:
+            talks += f", of which {self.unchecked:,} went unchecked"
         return "\n".join([*lines, f"{state}Check {verdict}: {broken} in {talks}"])
 
     def _note(self, kind: str, text: str, row: Row | None = None) -> None:
@@ -136,14 +152,27 @@ def check(run: Source) -> CheckReport:
         for conversation in conversations_with(database, run, shapes):
             if conversation.protocol and conversation.protocol not in tables:
                 unchecked[conversation.protocol] += 1
+            report.unchecked += set(conversation.outcomes) == {"partial"}
             for thread in filter(_is_notable, conversation.threads):
                 _judge(report, conversation, thread, waits)
-    for protocol, number in unchecked.items():
-        report._note("unchecked", f"{protocol}: {counted(number, 'conversation')}")
+        nameless = "SELECT count(DISTINCT conversation) FROM messages WHERE protocol ISNULL"
+        _note_unchecked(report, unchecked, run.placement == IMPORTED and scalar(database, nameless))
     _find_deadlocks(report, waits)
     _add_what_the_run_saw(report, run)
     report.findings.sort(key=lambda found: list(KINDS).index(found.kind))
     return report
+
+
+def _note_unchecked(report: CheckReport, by_protocol: Counter[str], nameless: int) -> None:
+    if nameless:
+        advice = "to assume one, import the log with --protocol, as in --protocol fipa-contract-net"
+        talks = counted(nameless, "conversation")
+        report._note("unchecked", f"no protocol named: {talks}; {advice}")
+    for protocol, number in by_protocol.items():
+        report._note("unchecked", f"{protocol}: {counted(number, 'conversation')}")
+    if total := nameless + by_protocol.total():
+        report.counts["unchecked"] = total
+        report.unchecked += total
 
 
 def _is_notable(thread: Thread) -> bool:

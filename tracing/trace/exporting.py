@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from ...errors import BadInput, unknown
+from ...protocol.timing import arrival
 from ..files import creating
-from ..query import Source
+from ..query import IMPORTED, Source, traced
 from ..schema import MESSAGES
 from ..text import printable
 from .acl_text import as_acl
@@ -67,6 +68,8 @@ def exported(
     """`export`, a piece at a time."""
     if format not in _FORMATS:
         raise BadInput(unknown("format", format, _FORMATS))
+    if format == "acl" and traced(run).placement == IMPORTED:
+        filters["environment"] = True  # in another system's log, that name is like any other
     with select(run, **filters) as chosen:
         rows = (row for batch in chosen.messages(limit) for row in batch.to_pylist())
         yield from _FORMATS[format](chosen, rows)
@@ -134,6 +137,10 @@ def _label(text: str) -> str:
     return _MERMAID_UNSAFE.sub(lambda found: f"#{ord(found[0])};", printable(text))
 
 
+def _arrival_step(row: Row) -> Any:
+    return arrival(row["step"], row["round"], row["delay"])[0]
+
+
 def _perfetto(chosen: Selection, rows: Iterable[Row]) -> Iterator[str]:
     """Chrome's trace events. A run has no wall time, so each message takes 10 µs, in order."""
     tracks: dict[str, int] = {}
@@ -145,7 +152,7 @@ def _perfetto(chosen: Selection, rows: Iterable[Row]) -> Iterator[str]:
     yield '{"traceEvents": [\n' + json.dumps(process)
     yield event("M", "thread_name", 1, args={"name": "steps"})
     times = count(0, 10)
-    for step, group in groupby(rows, lambda row: row["step"] + row["delay"]):
+    for step, group in groupby(rows, _arrival_step):
         began = None
         for row, time in zip(group, times, strict=False):
             began = time if began is None else began

@@ -3,7 +3,7 @@
 import json
 from base64 import b64encode
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -11,18 +11,20 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...errors import BadInput
+from ...errors import BadInput, unknown
 from ...protocol import fipa
-from ...protocol.acl import AclError, AclMessage, read_messages, write_message
-from ...protocol.table import INITIATOR, PARTICIPANT, Protocol
+from ...protocol.acl import AclError, AclMessage, Console, write_message
+from ...protocol.ends import INITIATOR
+from ...protocol.table import from_definition
 from ..batch import Batch
 from ..files import write_parquet
 from ..folder import Run
-from ..query import ACL, ACL_FILE, IMPORTED
+from ..query import ACL, ACL_FILE, IMPORTED, STAND_INS
 from ..writer import Writer, check_free
-from .acl_text import CONTENT_TYPE, FATE
-from .matching import Matcher
+from .acl_text import AGAIN, CONTENT_TYPE, FATE, PERFORMATIVE
+from .matching import Matcher, Place
 from .selecting import FATES
+from .wording import parsed
 
 File = str | PathLike[str]
 
@@ -34,30 +36,44 @@ UNKNOWN = "(unknown)"
 
 _BATCH_BYTES = 16_000_000
 _JAVA_SERIALISATION = b"\xac\xed\x00\x05"
-#: JADE takes failure as an answer to a call, and never answers a subscription's cancel.
-_NO_BID = [("called", PARTICIPANT, "failure", "failed")]
-_JADE_MOVES = {
-    fipa.CONTRACT_NET.name: _NO_BID,
-    fipa.ITERATED_CONTRACT_NET.name: _NO_BID,
-    fipa.SUBSCRIBE.name: [(s, INITIATOR, "cancel", "cancelled") for s in ("asked", "subscribed")],
-}
+#: JADE never answers a subscription's cancel.
+_JADE_CANCELS = [(state, INITIATOR, "cancel", "cancelled") for state in ("asked", "subscribed")]
+_JADE_SUBSCRIBE = json.loads(fipa.SUBSCRIBE.definition)
+_JADE_SUBSCRIBE["moves"] += _JADE_CANCELS
 _TABLES = {
-    table.name: Protocol(
-        table.name,
-        [*table.moves, *_JADE_MOVES.get(table.name, ())],
-        interim=table.interim,
-        late=table.late,
-    )
-    for table in fipa.PROTOCOLS
+    table.name: table for table in (*fipa.PROTOCOLS, from_definition(json.dumps(_JADE_SUBSCRIBE)))
 }
 
 
-def import_(files: File | Iterable[File], out: File, *, encoding: str = "utf-8") -> Run:
-    """Read files of ACL messages, in the order given, into the new run folder `out`.
+def import_(
+    files: File | Iterable[File],
+    out: File,
+    *,
+    encoding: str = "utf-8",
+    protocol: str | Iterable[str] | None = None,
+) -> Run:
+    """Read logs of ACL messages into a new run folder.
 
-    The text has no times, so each message has a step of its own. Nothing is written unless
-    every file can be read.
+    The text has no times, so each message has a step of its own. Lines that are no part of a
+    message are skipped, and counted in the run's `counts["skipped"]`.
+
+    Args:
+        files: One file, or several in their order.
+        out: The folder to make.
+        encoding: That of the files.
+        protocol: The name of a FIPA protocol, or several. A conversation that names none, and
+            opens as one of these does, is taken to follow it.
+
+    Returns:
+        The run.
+
+    Raises:
+        BadInput: If a file or a message cannot be read. Nothing is then written.
     """
+    assumed = [protocol] if isinstance(protocol, str) else list(protocol or ())
+    for name in assumed:
+        if name not in _TABLES:
+            raise BadInput(unknown("protocol", name, _TABLES))
     paths = [Path(file) for file in ([files] if isinstance(files, str | PathLike) else files)]
     if not paths:
         raise BadInput("name at least one file to import")
@@ -65,7 +81,7 @@ def import_(files: File | Iterable[File], out: File, *, encoding: str = "utf-8")
     check_free(folder)
     if (folder / ACL_FILE).exists():
         raise BadInput(f"{folder} already holds {ACL_FILE}; choose another output folder")
-    log = _Log()
+    log = _Log(assumed)
     for path in paths:
         try:
             log.add_file(_messages_in(path, encoding))
@@ -74,7 +90,8 @@ def import_(files: File | Iterable[File], out: File, *, encoding: str = "utf-8")
     run = Run(
         folder=folder,
         model=IMPORTED,
-        settings={"files": [path.name for path in paths]},
+        settings={"files": [path.name for path in paths]}
+        | ({"protocol": assumed} if assumed else {}),
         seed=0,
         placement=IMPORTED,
         versions={"comity": version("comity")},
@@ -84,6 +101,9 @@ def import_(files: File | Iterable[File], out: File, *, encoding: str = "utf-8")
         for batch in log.batches:
             writer.add([batch])
         write_parquet(folder / ACL_FILE, pa.table(log.originals, schema=ACL))
+        if log.stand_ins:
+            columns = list(zip(*log.stand_ins, strict=True))
+            write_parquet(folder / "stand_ins.parquet", pa.table(columns, schema=STAND_INS))
         run.steps, run.messages = log.steps, log.counts.pop("sent")
         run.counts, run.status = dict(log.counts), "finished"
         writer.commit()
@@ -92,7 +112,7 @@ def import_(files: File | Iterable[File], out: File, *, encoding: str = "utf-8")
     return run
 
 
-def _messages_in(path: Path, encoding: str) -> Iterator[AclMessage]:
+def _messages_in(path: Path, encoding: str) -> Console:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1) if path.stat().st_size <= MAX_FILE_BYTES else None
@@ -114,35 +134,40 @@ def _messages_in(path: Path, encoding: str) -> Iterator[AclMessage]:
         before = data[: getattr(error, "start", 0)].decode(encoding, "replace")
         cause = f"this is not {encoding} text; name its encoding, as in --encoding cp1252 or utf-16"
         raise AclError(before, len(before), cause) from None
-    return read_messages(text.removeprefix("\ufeff"))
+    return Console(text.removeprefix("\ufeff"))
 
 
 class _Log:
     """The messages read so far, as batches for the writer."""
 
-    def __init__(self) -> None:
+    def __init__(self, assumed: list[str]) -> None:
         self.batches: list[Batch] = []
         self.originals: dict[str, list[str | None]] = {name: [] for name in ACL.names}
         self.counts: Counter[str] = Counter()
         self.steps = 0
-        self._matcher = Matcher(_TABLES)
-        #: How many messages each agent has sent, in the order in which they first appear.
-        self._sent: dict[str, int] = {}
+        self.stand_ins: list[tuple[str, str, str | None, str | None, int]] = []
+        self._matcher = Matcher(_TABLES, assumed)
+        self._batch_of: dict[str, Batch] = {}
+        self._left: set[str] = set()
+        #: How many messages each agent has sent, and its place in the order of first appearance.
+        self._sent: Counter[str] = Counter()
+        self._ranks: dict[str, int] = {}
         self._columns: dict[str, Any] = {}
         self._bytes = _BATCH_BYTES
 
-    def add_file(self, messages: Iterable[AclMessage]) -> None:
+    def add_file(self, messages: Console) -> None:
         # The Sniffer lists a message to N receivers N times.
         repeats: Counter[str] = Counter()
         number = 0
         for number, message in enumerate(messages, 1):
+            marked_as_new = message.user.pop(AGAIN, None)
             text = write_message(message)
             receivers = list(dict.fromkeys(agent.name for agent in message.receiver)) or [UNKNOWN]
             size = _row_size(message) * len(receivers)
             if size > MAX_MESSAGE_BYTES:
                 limit = f"{MAX_MESSAGE_BYTES // 10**6} MB"
                 raise BadInput(f"message {number:,}, counted for each receiver, is over {limit}")
-            if repeats[text]:
+            if repeats[text] and not marked_as_new:
                 repeats[text] -= 1
                 self.counts["repeats"] += 1
                 continue
@@ -155,15 +180,15 @@ class _Log:
             self._add(message, receivers, text)
         if not number:
             raise BadInput("holds no messages")
+        if messages.skipped:
+            self.counts["skipped"] += messages.skipped
 
     def _add(self, message: AclMessage, receivers: list[str], text: str) -> None:
         batch, sender = self.batches[-1], message.sender.name if message.sender else UNKNOWN
         for name in (sender, *receivers):
-            if name not in self._sent:
-                batch.rows["events"].append(
-                    (len(self._sent), self.steps, 0, name, "join", None, None, None)
-                )
-                self._sent[name] = 0
+            if name not in self._ranks:
+                self._ranks[name] = len(self._ranks)
+                self._event(name, "join")
         self._sent[sender] += 1
         id = f"{sender}:{self._sent[sender]}"
         place = self._matcher.place(id, sender, receivers, message)
@@ -172,14 +197,18 @@ class _Log:
         content, kind = message.content, "text"
         if isinstance(content, bytes):
             content, kind = b64encode(content).decode(), "base64"
-        elif message.user.get(CONTENT_TYPE) == "Departed":  # the runtime's word, and no move
+        elif _is_comitys_notice(sender, message):
             kind = "Departed"
+            if sender not in self._left:
+                self._left.add(sender)
+                self._event(sender, "leave")
+        verb = message.performative
         row = {
             "id": id,
             "step": self.steps,
             "sender": sender,
             "receivers": receivers,
-            "performative": message.performative,
+            "performative": message.user.get(PERFORMATIVE, verb) if verb == "inform" else verb,
             "protocol": place.protocol,
             "conversation": place.conversation,
             "in_reply_to": place.answered,
@@ -197,12 +226,38 @@ class _Log:
             column.append(
                 id if name == "id" else text if name == "text" else getattr(message, name)
             )
-        fate = message.user.get(FATE, "delivered")
-        if fate != "delivered" and fate in FATES:
-            self.counts[fate] += len(receivers)
-            batch.fates.update({f"{id}\n{name}\n0": (fate, None) for name in receivers})
+        self._batch_of[id] = batch
+        if (fate := message.user.get(FATE, "delivered")) != "delivered" and fate in FATES:
+            for name in receivers:
+                self._befall(id, name, fate)
+        self._note_stand_ins(id, sender, place)
         self.counts["sent"] += len(receivers)
         self.steps += 1
+
+    def _note_stand_ins(self, id: str, sender: str, place: Place) -> None:
+        if place.undelivered:
+            self._befall(*place.undelivered, "dead-letter")
+        for name, ends in place.ends.items():
+            if ends != (sender, name):
+                as_sender, as_receiver = ends or (None, None)
+                notice = int(place.undelivered is not None)
+                self.stand_ins.append((id, name, as_sender, as_receiver, notice))
+
+    def _befall(self, id: str, receiver: str, fate: str) -> None:
+        fates, key = self._batch_of[id].fates, f"{id}\n{receiver}\n0"
+        if key not in fates:
+            fates[key] = (fate, None)
+            self.counts[fate] += 1
+
+    def _event(self, agent: str, kind: str) -> None:
+        row = (self._ranks[agent], self.steps, 0, agent, kind, None, None, None)
+        self.batches[-1].rows["events"].append(row)
+
+
+def _is_comitys_notice(sender: str, message: AclMessage) -> bool:
+    """Whether it is an exported run's word that its sender had left."""
+    marked = (message.performative, message.user.get(CONTENT_TYPE)) == ("failure", "Departed")
+    return marked and parsed(str(message.content)) == {"agent": sender}
 
 
 def _row_size(message: AclMessage) -> int:

@@ -20,7 +20,6 @@ from ..conversations import (
 )
 from ..folder import Run
 from ..query import (
-    IMPORTED,
     Database,
     Filter,
     Source,
@@ -119,15 +118,11 @@ def select(source: Source, **filters: Unpack[Filters]) -> Selection:
             raise BadInput(unknown("filter", name, Filters.__annotations__))
     run = traced(source)
     first, last = step_range(filters.get("step"))
-    moves = (move for table in protocols_of(run).values() for move in table.moves)
-    verbs = PERFORMATIVES | {move.performative for move in moves}
     where = Filter(
         first=first,
         last=last,
-        performatives=_known("performative", filters.get("performative"), sorted(verbs)),
         fates=_known("fate", filters.get("fate"), FATES),
-        # In another system's log, an agent of that name is like any other.
-        environment=filters.get("environment", False) or run.placement == IMPORTED,
+        environment=filters.get("environment", False),
     )
     outcomes = _known("outcome", filters.get("outcome"), possible_outcomes(run))
     database = connect(run)
@@ -137,8 +132,16 @@ def select(source: Source, **filters: Unpack[Filters]) -> Selection:
     if not run.protocols.keys() >= set(protocols):
         used = records(database, "SELECT DISTINCT protocol FROM messages WHERE protocol NOTNULL")
         _known("protocol", protocols, sorted(row["protocol"] for row in used))
+    verbs = _names(filters.get("performative"))
+    if not PERFORMATIVES.issuperset(verbs):
+        used = records(database, "SELECT DISTINCT performative FROM messages")
+        declared = (table.performatives for table in protocols_of(run).values())
+        known = PERFORMATIVES.union(*declared, (row["performative"] for row in used))
+        _known("performative", verbs, sorted(known))
     talks = tuple(_conversation_of(database, id) for id in _names(filters.get("conversation")))
-    where = replace(where, agents=agents, protocols=protocols, conversations=talks)
+    where = replace(
+        where, agents=agents, protocols=protocols, performatives=verbs, conversations=talks
+    )
     return Selection(run, database, where, outcomes)
 
 
