@@ -111,6 +111,7 @@ class Driver:
                 self._go_back(back)
             if checkpoint is None:
                 self.guard.placing(partial(population.change, 0, self._collect))
+            self.guard.compare_constants()
         if self.recorder.writer is not None and (actors := self.deployment.whereabouts()):
             self.recorder.log("info", "placed", actors=actors)
             self.recorder.writer.commit()

@@ -12,6 +12,7 @@ from ..agent.isolation import holding
 from ..failures import slip as slip_failure
 from ..host.host import Host
 from ..placement.deployment import Deployment
+from .constants import differences, values_of
 from .generators import GENERATOR_NAMES
 from .lookout import PAUSE_PER_COST, Lookout, Slip
 from .spies import DrawSpy
@@ -146,6 +147,13 @@ class Guard:
         finally:
             self._placing = False
 
+    def compare_constants(self) -> None:
+        """Once everyone is placed, fail if a host's globals are not those of this process."""
+        if self.on and not self._is_local:
+            theirs = self._deployment.call(_values, dict.fromkeys(self._deployment.hosts, ()))
+            for problem in differences(self._lookout.survey, theirs):
+                raise slip_failure(problem, self._run.played)
+
     def _call(self, function: Callable[..., Any], arguments: Mapping[int, tuple[Any, ...]]) -> Any:
         if not self._placing:
             return self._deployment.call(function, arguments)
@@ -207,6 +215,10 @@ _lookout: Lookout | None = None
 
 def _look(host: Host, thorough: bool) -> list[Slip]:
     return _lookout.look(thorough) if _lookout else []
+
+
+def _values(host: Host) -> Mapping[str, str]:
+    return values_of(_lookout.survey) if _lookout else {}
 
 
 def _call_watched(

@@ -195,7 +195,8 @@ class Lookout:
 
     def participants(self) -> dict[int, str]:
         """By id, the agents and worlds that lie in the watched places, and where."""
-        return self._fresh_scope().participants
+        self._scope = self._fresh_scope()
+        return self._scope.participants
 
     def _fresh_scope(self) -> _Scope:
         if self._memory.scope.is_stale():

@@ -18,6 +18,8 @@ IsOwn = Callable[[str], bool]
 
 #: What `@on` and the search for handlers keep on a method.
 _MARKS = ("performatives", "contents")
+#: What Python, pydantic and comity keep on a class.
+_BOOKKEEPING = ("_abc_impl", "model_config", "_listed_as")
 #: Code that uses one of these can reach a variable without naming it.
 _REFLECTION = frozenset({"globals", "vars", "setattr", "__dict__"})
 _CHANGING = frozenset(
@@ -34,6 +36,8 @@ class Place(NamedTuple):
     #: What the code calls it.
     name: str
     read: Callable[[], object]
+    #: Where a global or a class attribute is defined.
+    module: str = ""
 
 
 class Line(NamedTuple):
@@ -138,10 +142,11 @@ class Survey:
             self._waiting.append(place.read())
 
     def _note_variable(self, prefix: str, namespace: Mapping[str, Any], name: str) -> None:
-        if name in _MARKS and prefix.startswith("the attribute"):
+        module = namespace.get("__module__") or namespace.get("__name__") or ""
+        if name in _BOOKKEEPING or (name in _MARKS and not module):
             return
         if not name.startswith("__") or type(namespace.get(name)) is FunctionType:
-            place = Place(name, partial(namespace.get, name))
+            place = Place(name, partial(namespace.get, name), str(module))
             self._note(prefix + name, (id(namespace), name), namespace, place)
 
     def _note_all(self, prefix: str, label: str, namespace: Mapping[str, Any]) -> None:

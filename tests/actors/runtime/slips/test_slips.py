@@ -185,6 +185,7 @@ def test_a_handlers_slip_fails_each_run_and_its_line_is_named(kind):
 def test_the_check_can_be_turned_off_and_the_record_says_so():
     run = local(model_of({"a": DrawsFromNumpy()}, steps=5), check_slips=False)
     assert comity.load(run.folder).settings["check_slips"] is False
+    assert "check_slips is off" in str(run.summary())
 
 
 def test_a_run_that_failed_by_a_slip_resumes_only_with_the_check_off():
@@ -366,3 +367,30 @@ def test_a_class_that_arrives_again_by_value_is_no_slip(shared_ray):
 
     run = comity.run(model_of({"first": Cell()}, steps=6), placement="packed", hosts=2)
     assert run.status == "finished"
+
+
+TAXED = """
+import time
+from comity import Agent, Model, System
+STARTED = time.time()
+class Trader(Agent):
+    tax = 0.0
+    def results(self):
+        return {"kept": 1 - self.tax, "late": time.time() < STARTED}
+class Taxed(Model):
+    def build(self):
+        return System({"a": Trader()})
+"""
+
+
+def test_a_value_that_a_script_assigned_and_a_ray_actor_would_not_see_is_refused(
+    shared_ray, monkeypatch
+):
+    Path("taxed.py").write_text(TAXED)
+    monkeypatch.syspath_prepend(".")
+    taxed = __import__("taxed")
+    assert comity.run(taxed.Taxed, placement="packed", hosts=1).metrics["kept"] == 1
+    taxed.Trader.tax = 0.5
+    reason = refusal(taxed.Taxed, placement="packed", hosts=1)
+    assert "Trader.tax is 0.5 in this program, but 0.0 in a Ray actor" in reason
+    del sys.modules["taxed"]
