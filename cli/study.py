@@ -21,7 +21,7 @@ Workers = Annotated[
     int | None, Option(help="The most runs at a time. With 0 they stay in this process.")
 ]
 
-_ROWS, _METRICS, _FAILURES = 40, 5, 5
+_ROWS, _METRICS, _FAILURES, _VERDICTS = 40, 5, 5, 5
 
 
 def register(app: Typer) -> None:
@@ -56,6 +56,7 @@ def study(
             address=address,
             progress=True,
         )
+    _show_verdicts(results)
     _show_means(results)
     _close(results)
 
@@ -95,6 +96,16 @@ def reproduce(
     _close(done.results, *filter(None, [done.pretrained]))
 
 
+def _show_verdicts(results: "Results") -> None:
+    from ..studies.verdicts import verdicts
+
+    found = list(verdicts(results, results.metrics[:_METRICS], _VERDICTS + 1))
+    for verdict in found[:_VERDICTS]:
+        print(printable(str(verdict)))
+    if found:
+        print("(the report has more verdicts)\n" if len(found) > _VERDICTS else "")
+
+
 def _show_means(results: "Results") -> None:
     from ..studies.design import label
     from ..studies.inference import estimate
@@ -111,7 +122,8 @@ def _show_means(results: "Results") -> None:
         ]
         print(columns([(*design.axes, *metrics), *rows]))
         runs = f"{'up to ' if results.failures else ''}{design.file.runs:,} runs"
-        notes = [f"means of {runs}, with 95% intervals" if design.file.runs > 1 else "one run each"]
+        many = design.file.runs > 1
+        notes = [f"means of {runs}, with unadjusted 95% intervals" if many else "one run each"]
         if design.cells > _ROWS:
             notes.append(f"the first {_ROWS} of {design.cells:,} rows")
         if len(results.metrics) > _METRICS:

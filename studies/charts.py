@@ -1,10 +1,21 @@
 """The figures in any study's report."""
 
 from collections.abc import Sequence
+from math import isfinite
 from typing import Any
 
-from .design import Design
-from .figures import COLOURS, Gallery, along, bands, brief, intervals, legend, plain_ticks
+from .design import Design, describe, label
+from .figures import (
+    COLOURS,
+    Gallery,
+    along,
+    bands,
+    brief,
+    intervals,
+    legend,
+    plain_ticks,
+    shortened,
+)
 from .inference import Contrast, Estimate, estimate
 from .page import Block
 from .results import Results
@@ -20,6 +31,10 @@ class Charts:
         self.results = results
         self.design: Design = results.design
         self.gallery = Gallery(results.folder / "figures")
+        self._short: dict[str, dict[str, str]] = {}
+        for axis, values in self.design.axes.items():
+            labels = list(map(label, values))
+            self._short[axis] = dict(zip(labels, shortened(labels), strict=True))
 
     def means(self, metric: str) -> list[Block]:
         """Lines along the longest axis of numbers if there is one, and otherwise dots."""
@@ -30,16 +45,20 @@ class Charts:
             return self._lines(metric, across)
         if design.cells > MAX_DOTS:
             return ["There are too many combinations to draw."]
-        rows = [(design.tell(cell), self._mean(metric, cell)) for cell in range(design.cells)]
+        rows = [(self._tell(cell), self._mean(metric, cell)) for cell in range(design.cells)]
         return self._dots(metric, f"Mean {metric}.", metric, rows) if len(rows) > 1 else []
 
     def differences(self, metric: str, differences: Sequence[Contrast]) -> list[Block]:
         """Each group's difference from the first."""
         first = differences[0].first
-        rows = [(each.second, each.estimate) for each in differences if each.first == first]
+        short = self._short[str(self.design.compared)]
+        rows = [(short[each.second], each.estimate) for each in differences if each.first == first]
         if not 1 < sum(row.n > 0 for _, row in rows) <= MAX_DOTS:
             return []
-        caption = f"The mean difference in {metric} from {first}, on the same seeds."
+        caption = (
+            f"The mean difference in {metric} from {first}, on the same seeds. "
+            "The intervals are unadjusted."
+        )
         return self._dots(f"{metric}-differences", caption, f"difference in {metric}", rows, 0)
 
     def against(self, metric: str, other: str) -> list[Block]:
@@ -52,11 +71,11 @@ class Charts:
             axes = figure.add_subplot(xlabel=brief(other), ylabel=brief(metric))
             for cell in range(self.design.cells):
                 x, y = self._mean(other, cell), self._mean(metric, cell)
-                if x.mean is not None and y.mean is not None:
+                if x.mean is not None and y.mean is not None and isfinite(x.mean + y.mean):
                     marker, colour = divmod(cell, len(COLOURS))
                     look: dict[str, Any] = {
                         "c": COLOURS[colour],
-                        "label": f" {brief(self.design.tell(cell))}",
+                        "label": f" {brief(self._tell(cell))}",
                     }
                     axes.errorbar(x.mean, y.mean, y.margin, x.margin, "os"[marker], **look)
             plain_ticks(axes)
@@ -73,7 +92,7 @@ class Charts:
             kinds = [{tuple(s) for s in results.sample(f"{curve}_steps", c) if s} for c in cells]
             if all(len(kind) <= 1 for kind in kinds):
                 steps = {cell: kind.pop() for cell, kind in enumerate(kinds) if kind}
-        lines = {design.tell(c): along(results.sample(curve, c), steps.get(c)) for c in cells}
+        lines = {self._tell(c): along(results.sample(curve, c), steps.get(c)) for c in cells}
         blocks: list[Block] = []
         with self.gallery.draw(f"{name}-curve", f"Mean {name} over the runs.", blocks) as figure:
             axes = figure.add_subplot(xlabel="step" if steps else "point", ylabel=brief(name))
@@ -82,6 +101,12 @@ class Charts:
         if design.cells > MAX_LINES:
             blocks.append(f"These are the first {MAX_LINES} of {design.cells:,} combinations.")
         return blocks
+
+    def _tell(self, cell: int, axes: Sequence[str] | None = None) -> str:
+        """What sets a combination apart, with each long value cut down to where it differs."""
+        values, short = self.design.values(cell), self._short
+        varied = [axis for axis in (short if axes is None else axes) if len(short[axis]) > 1]
+        return describe({axis: short[axis][label(values[axis])] for axis in varied})
 
     def _mean(self, metric: str, cell: int) -> Estimate:
         return estimate(self.results.sample(metric, cell))
@@ -95,7 +120,9 @@ class Charts:
         mark: float | None = None,
     ) -> list[Block]:
         blocks: list[Block] = []
-        with self.gallery.draw(name, caption, blocks, (7.2, 0.9 + 0.28 * len(rows))) as figure:
+        lines = max(brief(text).count("\n") for text, _ in rows)
+        size = (7.2, 0.9 + (0.28 + 0.16 * lines) * len(rows))
+        with self.gallery.draw(name, caption, blocks, size) as figure:
             axes = figure.add_subplot(xlabel=brief(quantity))
             if mark is not None:
                 axes.axvline(mark, c="#888", lw=1)
@@ -109,15 +136,16 @@ class Charts:
         split = spare[-1:] if len(rest) > 1 else []
         panels: dict[str, dict[str, list[tuple[float, Estimate]]]] = {}
         for cell in sorted(range(design.cells), key=lambda cell: design.values(cell)[across]):
-            lines = panels.setdefault(design.tell(cell, split), {})
-            line = lines.setdefault(design.tell(cell, [a for a in rest if a not in split]), [])
+            lines = panels.setdefault(self._tell(cell, split), {})
+            line = lines.setdefault(self._tell(cell, [a for a in rest if a not in split]), [])
             line.append((design.values(cell)[across], self._mean(metric, cell)))
         blocks: list[Block] = []
-        size = (max(7.2, 2 + 2.4 * len(panels)), 3.6)
+        longest = min(40, max(len(name) for lines in panels.values() for name in lines))
+        size = (max(7.2, max(2, 1 + 0.08 * longest) + 2.4 * len(panels)), 3.6)
         with self.gallery.draw(metric, f"Mean {metric} by {across}.", blocks, size) as figure:
             row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
             for axes, (title, lines) in zip(row, panels.items(), strict=True):
-                axes.set(title=brief(title), xlabel=brief(across))
+                axes.set(title=brief(title, 24), xlabel=brief(across))
                 bands(axes, lines, marked=True)
             row[0].set_ylabel(brief(metric))
             legend(figure, row[0])

@@ -3,16 +3,21 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from math import prod
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..actors.runtime.agent.agent import Agent
+from ..actors.runtime.driver.plan import Plan
 from ..actors.runtime.model import Model
-from ..actors.runtime.network import Network
 from ..actors.runtime.placement.choice import Placement
-from ..actors.runtime.versions import versions
+from ..actors.runtime.settings.changing import check_names, own_copy
+from ..actors.runtime.settings.storing import digests, exact_settings
+from ..actors.runtime.sources.inputs import Inputs
+from ..actors.runtime.sources.scripts import stop_if_loading
+from ..actors.runtime.versions import code_inputs, versions
 from ..errors import BadInput, unknown
 from ..running.catalog import configure, find_model, merged, name_of
 from ..running.runfile import GraphFile
@@ -26,7 +31,7 @@ CASE = "case"
 
 
 class StudyFile(BaseModel):
-    """What a study file may hold. `docs/studies.md` describes each key."""
+    """What a study file may hold. `comity.study` describes each key."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
@@ -58,10 +63,10 @@ class Design:
     """
 
     def __init__(self, file: StudyFile, model: type[Model] | Model | None = None) -> None:
+        stop_if_loading()
         self.file = file
         self.kind = type(model) if isinstance(model, Model) else model or find_model(file.model)
-        given = model.model_dump(exclude_unset=True) if isinstance(model, Model) else {}
-        self._fixed = merged(given, file.settings)
+        self._source = model if isinstance(model, Model) else self.kind
         self.placement = Placement(file.placement, file.hosts)
         self.axes: dict[str, list[Any]] = {CASE: list(file.cases)} if file.cases else {}
         for name, values in _axes(file.grid):
@@ -79,8 +84,9 @@ class Design:
         #: What each run gives besides the model's metrics: tables of measures, and curves.
         self.extras = tables_for(self.named_metrics) | {f"{name}.curve" for name in file.curves}
         self._pretrained: set[int] = set()
-        #: As they were checked, since a topology's file may be out of a worker's reach.
-        self._networks: dict[int, Network] = {}
+        #: Each cell's model, made once: a file that a validator reads may be out of a worker's
+        #: reach, and a default may be drawn at random.
+        self._models: dict[int, Model] = {}
         self._first_seed = int(hashlib.sha256(b"%d" % file.seed).hexdigest(), 16) % 10**9
 
     @property
@@ -132,14 +138,23 @@ class Design:
         where = filter(None, [self.tell(number), f"seed {self.seed(number)}"])
         return f"run {number} ({', '.join(where)})"
 
-    def model(self, number: int) -> Model:
-        """The model with a run's settings."""
+    def given(self, number: int) -> dict[str, Any]:
+        """The settings that the study gives a run, before they are validated."""
         values = self.values(number)
         case = self.file.cases[values.pop(CASE)] if self.file.cases else {}
-        settings = merged(merged(self._fixed, case), values)
-        if network := self._networks.get(number % self.cells):
-            settings["network"] = network
-        return configure(self.kind, settings)
+        return merged(merged(merged({}, self.file.settings), case), values)
+
+    def model(self, number: int) -> Model:
+        """The model with a run's settings, in a copy of its own."""
+        cell = number % self.cells
+        if cell not in self._models:
+            self._models[cell] = configure(self._source, self.given(cell))
+        return own_copy(self._models[cell])
+
+    def inputs(self) -> Inputs:
+        """What the results depend on besides the identity that `check` gives, and `build`."""
+        values = [value for model in self._models.values() for value in vars(model).values()]
+        return code_inputs(self.kind, [*{type(value) for value in values}])
 
     def seed(self, number: int) -> int:
         """A run's seed. No two are equal, except those that are paired."""
@@ -158,7 +173,7 @@ class Design:
             except BadInput as error:
                 where = describe(self.values(cell))
                 raise BadInput(f"{error}\n(with {where:.300})" if where else str(error)) from None
-            digest.update(model.model_dump_json().encode())
+            digest.update(repr([digests(model), "seed" in model.model_fields_set]).encode())
         if self.file.pretrain and not self._pretrained:
             raise BadInput("pretrain: no agent in this study has tables() to learn")
         return {
@@ -171,10 +186,10 @@ class Design:
 
     def _checked(self, cell: int) -> Model:
         model = self.model(cell)
-        if any(rule.topology is not None for rule in (model.network, *model.network.rules)):
-            self._networks[cell] = model.network
+        check_names(model)
+        exact_settings(model)  # or the run's command could not play it again
         if self.file.pretrain or "network" in model.model_fields_set:
-            agents = _agents_of(model)
+            agents = _agents_of(Plan(self.name, self.model(cell), self.seed(cell)))
             if agents is not None:
                 model.network.faults(list(agents))
             if self.file.pretrain and (agents is None or any(a.tables() for a in agents.values())):
@@ -204,8 +219,9 @@ def label(value: Any) -> str:
     if isinstance(value, GraphFile):
         return value.written
     if isinstance(value, list | tuple | dict | int | float | None):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return str(value)
+        with suppress(TypeError):  # JSON has no tuples as keys
+            return json.dumps(value, ensure_ascii=False, default=str)
+    return repr(value) if isinstance(value, BaseModel) else str(value)  # repr names the class
 
 
 def covers(asked: str, metric: str) -> bool:
@@ -226,7 +242,7 @@ def _leaves(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
         if isinstance(value, dict):
             yield from _leaves(value, f"{prefix}{key}.")
         else:
-            yield prefix + key, value
+            yield f"{prefix}{key}", value
 
 
 def _axes(grid: Mapping[str, Any]) -> Iterator[tuple[str, list[Any]]]:
@@ -247,8 +263,8 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _agents_of(model: Model) -> dict[str, Agent] | None:
+def _agents_of(plan: Plan) -> dict[str, Agent] | None:
     try:
-        return dict(model.build().agents)
+        return dict(plan.build().agents)
     except Exception:  # a model that cannot be built fails as a run, with its cause
         return None

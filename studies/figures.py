@@ -1,11 +1,15 @@
 """Drawing figures, and saving each as SVG and PNG."""
 
 import re
+import textwrap
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
+from math import isfinite
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +29,8 @@ from .page import Picture
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 #: A curve is drawn from at most this many of its points.
 MAX_POINTS = 250
+#: The letters in a line of a label, and in one setting's value within it.
+_LINE, _VALUE = 40, 28
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # users' text stays text
@@ -71,10 +77,32 @@ class Gallery:
         into.append(self._pictures[stem])
 
 
-def brief(text: str) -> str:
-    """A label that fits a figure."""
-    text = " ".join(printable(text).split())
-    return text if len(text) <= 44 else f"{text[:43]}…"
+def brief(text: str, width: int = _LINE) -> str:
+    """A label on as many lines as it takes to fit a figure."""
+    return textwrap.fill(" ".join(printable(text).split()), width, max_lines=20, placeholder="…")
+
+
+def shortened(values: Sequence[str]) -> list[str]:
+    """One setting's values, with long ones cut down to where they differ. No two read the same."""
+    texts = [" ".join(printable(value).split()) for value in values]
+    order = sorted(texts)
+    #: For each text, where it first differs from the most like it.
+    shared = dict.fromkeys(texts, 0)
+    for a, b in pairwise(order):
+        for text in (a, b):
+            shared[text] = max(shared[text], len(commonprefix([a, b])))
+    common = len(commonprefix(texts))
+
+    def cut(text: str) -> str:
+        if len(text) <= _VALUE:
+            return text
+        half = _VALUE // 2
+        kept = {n for at in (common, shared[text]) for n in range(at - half // 2, at + half)}
+        return re.sub("\0+", "…", "".join(c if n in kept else "\0" for n, c in enumerate(text)))
+
+    short = list(map(cut, texts))
+    uses = Counter(short)
+    return [text if uses[text] == 1 else f"{text} (#{n})" for n, text in enumerate(short, 1)]
 
 
 def bands(
@@ -113,6 +141,8 @@ def legend(figure: Figure, axes: Axes) -> None:
     """The legend of one panel, beside them all."""
     handles, labels = axes.get_legend_handles_labels()
     if len(handles) > 1:
+        lines = sum(label.count("\n") + 1.5 for label in labels)
+        figure.set_figheight(max(figure.get_figheight(), 0.3 + 0.16 * lines))
         figure.legend(handles, labels, loc="outside right center")
 
 
@@ -121,7 +151,7 @@ def intervals(axes: Axes, rows: Sequence[tuple[str, Estimate]]) -> None:
     for place, (_, row) in enumerate(rows):
         if row.low is not None and row.high is not None:
             axes.plot([row.low, row.high], [place, place], c=COLOURS[0])
-        if row.mean is not None:
+        if row.mean is not None and isfinite(row.mean):
             axes.plot(row.mean, place, "o", c=COLOURS[0])
     axes.set_yticks(range(len(rows)), [brief(name) for name, _ in rows])
     axes.set_ylim(len(rows) - 0.5, -0.5)

@@ -1,10 +1,13 @@
-"""Statistics over runs. What cannot be worked out is None or a plain statement, never NaN."""
+"""Statistics over runs. What cannot be worked out is None or a plain statement.
+
+A run that gave infinity or NaN counts in its mean, which then has no interval and no test.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import combinations
-from math import hypot, sqrt
+from math import comb, hypot, isfinite, sqrt
 from statistics import mean, stdev
 
 from scipy import special
@@ -17,6 +20,7 @@ MAX_TUKEY = 12
 MAX_ALL_PAIRS = 5
 #: A spread this small beside the values is rounding error.
 _ROUNDING = 1e-13
+_NO_TEST = "There is no test where a run gave infinity or NaN."
 
 #: One value for each replicate, None where the run failed or gave none.
 Sample = Sequence[float | None]
@@ -31,6 +35,8 @@ class Estimate:
     sd: float | None = None
     low: float | None = None
     high: float | None = None
+    #: How many of the values are infinite or NaN.
+    not_finite: int = 0
 
     @property
     def margin(self) -> float | None:
@@ -80,6 +86,8 @@ class Comparison:
     subsets: list[Subset] = field(default_factory=list)
     #: The best subset, or nobody if all groups are in one.
     winners: tuple[str, ...] = ()
+    #: From the second-best mean to the best, if that could be tested.
+    lead: Contrast | None = None
     #: Why something is missing.
     note: str | None = None
 
@@ -87,6 +95,8 @@ class Comparison:
 def estimate(sample: Sample, scale: float = 0) -> Estimate:
     """The mean of the values that there are. `scale` is the size of those they came from."""
     values = _present(sample)
+    if odd := [value for value in values if not isfinite(value)]:
+        return Estimate(len(values), sum(odd), not_finite=len(odd))
     if len(values) < 2:
         return Estimate(len(values), values[0] if values else None)
     centre, sd = mean(values), stdev(values)
@@ -96,35 +106,69 @@ def estimate(sample: Sample, scale: float = 0) -> Estimate:
     return Estimate(len(values), centre, sd, centre - margin, centre + margin)
 
 
-def compare_paired(samples: Mapping[str, Sample]) -> Comparison:
+def compare_paired(samples: Mapping[str, Sample], minimize: bool = False) -> Comparison:
     """Paired t tests, for groups whose replicates share their seeds."""
     result = Comparison({name: estimate(sample) for name, sample in samples.items()})
     first, *others = samples
     few = len(samples) <= MAX_ALL_PAIRS
-    gaps: dict[tuple[str, str], Estimate] = {}
-    effects: dict[tuple[str, str], float] = {}
-    notes: set[str] = set()
-    for a, b in combinations(samples, 2) if few else [(first, other) for other in others]:
-        both = zip(samples[a], samples[b], strict=True)
-        pairs = [(x, y) for x, y in both if x is not None and y is not None]
-        scale = max((abs(value) for pair in pairs for value in pair), default=0)
-        gap = gaps[a, b] = estimate([y - x for x, y in pairs], scale)
-        if gap.mean is None or gap.sd is None:
+    pairs = combinations(samples, 2) if few else [(first, other) for other in others]
+    plain = [_paired(a, b, samples) for a, b in pairs]
+    notes = set()
+    for gap in (each.estimate for each in plain):
+        if gap.not_finite:
+            notes.add(_NO_TEST)
+        elif gap.sd is None:
             notes.add("There are too few runs for a test where there are not two pairs.")
         elif not gap.sd:
             notes.add("Where a difference is the same on every seed, there is nothing to test.")
-        else:
-            effects[a, b] = gap.mean / gap.sd
     result.note = " ".join(sorted(notes)) or None
-    raw = [
-        2 * float(special.stdtr(gaps[pair].n - 1, -abs(effect) * sqrt(gaps[pair].n)))
-        for pair, effect in effects.items()
-    ]
-    adjusted = dict(zip(effects, holm(raw), strict=True))
-    result.differences = [
-        Contrast(*pair, gap, effects.get(pair), adjusted.get(pair)) for pair, gap in gaps.items()
-    ]
+    adjusted = iter(holm([each.p for each in plain if each.p is not None]))
+    result.differences = [d if d.p is None else replace(d, p=next(adjusted)) for d in plain]
+    if all(each.sd is not None for each in result.estimates.values()):
+        _name_winners(result, samples, minimize, few)
     return result
+
+
+def _paired(first: str, second: str, samples: Mapping[str, Sample]) -> Contrast:
+    """One paired t test, with its p not yet adjusted."""
+    both = zip(samples[first], samples[second], strict=True)
+    pairs = [(x, y) for x, y in both if x is not None and y is not None]
+    scale = max((abs(value) for pair in pairs for value in pair), default=0)
+    gap = estimate([y - x for x, y in pairs], scale)
+    if gap.mean is None or not gap.sd:
+        return Contrast(first, second, gap)
+    effect = gap.mean / gap.sd
+    p = 2 * float(special.stdtr(gap.n - 1, -abs(effect) * sqrt(gap.n)))
+    return Contrast(first, second, gap, effect, p)
+
+
+def _name_winners(
+    result: Comparison, samples: Mapping[str, Sample], minimize: bool, few: bool
+) -> None:
+    """The best mean and those that it does not beat. Any pair could have led, so all count."""
+    best, *rest = _ranked(result.estimates, minimize)
+    holms = {frozenset((d.first, d.second)): d.p for d in result.differences}
+    leads = []
+    for other in rest:
+        lead = _paired(other, best, samples)
+        if lead.p is not None:  # past a few groups the table lacks these pairs, so by Bonferroni
+            by_all = min(1.0, lead.p * comb(len(samples), 2))
+            lead = replace(lead, p=holms[frozenset((other, best))] if few else by_all)
+        leads.append(lead)
+
+    def is_beaten(lead: Contrast) -> bool:
+        gap = lead.estimate
+        ahead = (gap.mean or 0) * (-1 if minimize else 1) > 0
+        return ahead and (gap.sd == 0 if lead.p is None else lead.p < ALPHA)
+
+    level = [lead.first for lead in leads if not is_beaten(lead)]
+    if leads and leads[0].estimate.sd is not None:
+        result.lead = leads[0]
+        result.winners = (best, *level) if len(level) < len(rest) else ()
+
+
+def _ranked(estimates: Mapping[str, Estimate], minimize: bool) -> list[str]:
+    return sorted(estimates, key=lambda name: estimates[name].mean or 0, reverse=not minimize)
 
 
 def compare_independent(samples: Mapping[str, Sample], minimize: bool = False) -> Comparison:
@@ -135,6 +179,9 @@ def compare_independent(samples: Mapping[str, Sample], minimize: bool = False) -
         for name, each in result.estimates.items()
         if each.mean is not None and each.sd is not None
     }
+    if any(each.not_finite for each in result.estimates.values()):
+        result.note = _NO_TEST
+        return result
     if len(groups) < 2:
         result.note = "There are too few runs for a test: it takes two in each of two groups."
         return result
@@ -156,6 +203,8 @@ def compare_independent(samples: Mapping[str, Sample], minimize: bool = False) -
         return result
     result.differences = [_tukey(*pair, groups, spread, within) for pair in combinations(groups, 2)]
     result.subsets = _homogeneous(sorted(groups, key=lambda g: groups[g].mean), result.differences)
+    best, second, *_ = _ranked({name: result.estimates[name] for name in groups}, minimize)
+    result.lead = _tukey(second, best, groups, spread, within)
     if len(result.subsets) > 1:
         result.winners = result.subsets[0 if minimize else -1].members
     return result

@@ -3,7 +3,7 @@
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import floor, log10
+from math import floor, isfinite, log10
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -76,6 +76,8 @@ def number(value: float | None, margin: float | None = None) -> str:
     """A value to four figures, or as many as its margin calls for. A large one is whole."""
     if value is None:
         return "–"
+    if not isfinite(value):
+        return str(value)
     figures = max(4, 2 + floor(log10(abs(value))) - floor(log10(margin))) if value and margin else 4
     whole = 10 ** (figures - 1) <= abs(value) < 1e15
     return f"{value:,.0f}" if whole else f"{value + 0:,.{figures}g}"
@@ -91,6 +93,8 @@ def with_margin(estimate: Estimate) -> str:
 
 def interval(estimate: Estimate) -> str:
     """An estimate's interval, or why it has none."""
+    if estimate.not_finite:
+        return f"{estimate.not_finite:,} not finite"
     if estimate.low is None:
         return "too few runs" if estimate.n else "no values"
     if estimate.low == estimate.high:

@@ -8,15 +8,23 @@ from .design import Design, describe, label
 from .inference import ALPHA, Comparison, estimate
 from .page import Block, Heading, Table, interval, number, p_value, write_page
 from .results import Results
+from .verdicts import families, verdicts
 
 #: How much a page shows. The tables beside it hold everything.
 MAX_METRICS, MAX_ROWS, MAX_COMPARISONS, MAX_CAUSES = 16, 1000, 24, 10
+#: Past this many, the opening verdicts are a table.
+_MAX_SENTENCES = 5
 
 
 def write_report(results: Results) -> None:
     """Write `report.html`, and its figures."""
     design, charts = results.design, Charts(results)
-    blocks: list[Block] = [overview(design), *results.remarks, *failures(results)]
+    blocks: list[Block] = [
+        *_opening(results),
+        overview(design),
+        *results.remarks,
+        *failures(results),
+    ]
     for metric in results.metrics[:MAX_METRICS]:
         blocks += [Heading(metric), *_section(results, metric, charts)]
     for curve in results.curves[:MAX_METRICS]:
@@ -36,7 +44,10 @@ def overview(design: Design) -> str:
         text += "the same seeds throughout" if file.seeds == "paired" else "independent seeds"
     if file.pretrain:
         text += ". Each run starts from the tables learnt on another seed"
-    return f"{text}. Intervals and bands are {1 - ALPHA:.0%} confidence intervals."
+    return (
+        f"{text}. Intervals and bands are {1 - ALPHA:.0%} confidence intervals. Except for "
+        "Tukey's, they are unadjusted: each holds by itself, and not for all at once."
+    )
 
 
 def failures(results: Results) -> list[Block]:
@@ -78,6 +89,19 @@ def appendix(results: Results, heading: str = "The runs") -> list[Block]:
     ]
 
 
+def _opening(results: Results) -> list[Block]:
+    found = list(verdicts(results, results.metrics[:MAX_METRICS], MAX_COMPARISONS))
+    if not found:
+        return []
+    rows = [(verdict.subject, verdict.text) for verdict in found]
+    said: list[Block] = [Table("Who won", ("metric", "verdict"), rows)]
+    return [
+        *(map(str, found) if len(found) <= _MAX_SENTENCES else said),
+        "The highest mean wins, unless `minimize` names the metric. Each p allows for the number "
+        "of pairs in its own comparison, but not for the number of metrics or comparisons.",
+    ]
+
+
 def _section(results: Results, metric: str, charts: Charts) -> list[Block]:
     values = {v for cell in range(results.design.cells) for v in results.sample(metric, cell)}
     if values == {None}:
@@ -104,7 +128,7 @@ def _means(results: Results, metric: str, charts: Charts) -> list[Block]:
         )
         for values, e in found
     ]
-    header = (*design.axes, "runs", "mean", "interval", "sd")
+    header = (*design.axes, "runs", "mean", "interval (unadjusted)", "sd")
     numbers = range(len(design.axes), len(header))
     blocks.append(Table("Means", header, rows, numbers, folded=len(rows) > MAX_DOTS))
     if any(each.n < design.file.runs for _, each in found):
@@ -116,20 +140,15 @@ def _means(results: Results, metric: str, charts: Charts) -> list[Block]:
 
 def _comparisons(results: Results, metric: str, charts: Charts) -> Iterator[Block]:
     design, axis = results.design, results.design.compared
-    if axis is None or len(design.axes[axis]) < 2:
-        return
-    families: dict[str, dict[str, int]] = {}
-    others = [other for other in design.axes if other != axis]
-    for cell in range(design.cells):
-        families.setdefault(design.tell(cell, others), {})[label(design.values(cell)[axis])] = cell
-    for where, cells in list(families.items())[:MAX_COMPARISONS]:
+    groups = families(design)
+    for where, cells in list(groups.items())[:MAX_COMPARISONS]:
         yield Heading(f"By {axis}" + (f", with {where}" if where else ""), 3)
         found = results.compare_cells(metric, cells)
-        if design.file.seeds == "paired" and len(families) == 1:
+        if design.file.seeds == "paired" and len(groups) == 1:
             yield from charts.differences(metric, found.differences)
         yield from _comparison(found, design, metric)
-    if len(families) > MAX_COMPARISONS:
-        yield f"These are the first {MAX_COMPARISONS} of {len(families):,} comparisons."
+    if len(groups) > MAX_COMPARISONS:
+        yield f"These are the first {MAX_COMPARISONS} of {len(groups):,} comparisons."
 
 
 def _comparison(found: Comparison, design: Design, metric: str) -> Iterator[Block]:
@@ -153,7 +172,7 @@ def _comparison(found: Comparison, design: Design, metric: str) -> Iterator[Bloc
         ]
         tests = ("effect (d_z)", "p (Holm)") if paired else ("effect (Hedges' g)", "p (Tukey)")
         caption = "Paired differences" if paired else "Tukey's HSD"
-        header = ("pair", "difference", "interval", *tests)
+        header = ("pair", "difference", f"interval ({'unadjusted' if paired else 'Tukey'})", *tests)
         yield Table(caption, header, rows, range(1, 5), folded=len(rows) > 15)
     if found.subsets:
         yield _subsets(found)

@@ -3,10 +3,12 @@
 import csv
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
+from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..errors import BadInput, unknown
 from ..tracing.files import replacing, write_parquet
@@ -71,7 +73,7 @@ class Results:
 
     @property
     def remarks(self) -> list[str]:
-        """Why some metrics that the study names have no mean."""
+        """Why some metrics that the study names have no mean, or one that is not finite."""
         said = []
         for asked in dict.fromkeys(self.design.named_metrics):
             parts = [name for name in self._metrics if covers(asked, name)]
@@ -82,6 +84,16 @@ class Results:
                 for name in parts
                 if self._metrics[name].type == pa.string()
             ]
+        for name in (*self.metrics, *self.curves):
+            column = self._metrics[name]
+            values = column.flatten() if pa.types.is_list(column.type) else column
+            floats = values.type == pa.float64()
+            if odd := floats and pc.sum(pc.invert(pc.is_finite(values))).as_py():
+                said.append(
+                    f"{odd:,} of the {len(values) - values.null_count:,} values of {name} are "
+                    "infinite or NaN. They count in its means, and a mean that is not finite has "
+                    "no interval, no test and no mark in a figure."
+                )
         return said
 
     @property
@@ -159,7 +171,7 @@ class Results:
         if not self.is_number(metric):
             raise BadInput(f"{metric} is not a number in each run, so it cannot be compared")
         if self.design.file.seeds == "paired":
-            return compare_paired(samples)
+            return compare_paired(samples, self.design.minimizes(metric))
         return compare_independent(samples, self.design.minimizes(metric))
 
     def write(self) -> None:
@@ -208,13 +220,20 @@ def _column(values: list[Any], lists: bool = True) -> pa.Array:
         return pa.array([float(v) if v and kind == "double" else v for v in values], kind)
     if lists and all(type(value) is list for value in present):
         items = [item for value in present for item in value if item is not None]
-        if (kind := _number_type(items)) is not None and all(abs(i) < 2**53 for i in items):
+        kind = _number_type(items)
+        if kind is not None and all(type(i) is float or abs(i) < 2**53 for i in items):
             return pa.array(values, pa.list_(kind))
     return pa.array([None if value is None else label(value) for value in values], pa.string())
 
 
+def _is_number(value: Any) -> bool:
+    if type(value) is float and not isfinite(value):
+        return True
+    return type(value) in (int, float) and abs(value) < _LARGEST
+
+
 def _number_type(values: list[Any]) -> pa.DataType | None:
-    if not all(type(value) in (int, float) and abs(value) < _LARGEST for value in values):
+    if not all(map(_is_number, values)):
         return None
     whole = all(type(value) is int and abs(value) < 2**63 for value in values)
     return pa.int64() if whole else pa.float64()

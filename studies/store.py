@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..actors.runtime.sources.inputs import Inputs, as_on_disk, changed_inputs
 from ..errors import BadInput
 from .design import Design
 from .trial import Outcome
@@ -24,6 +25,7 @@ CREATE TABLE IF NOT EXISTS study (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS runs (
     number INTEGER PRIMARY KEY, error TEXT, extras TEXT, recorded TEXT, metrics TEXT
 );
+CREATE TABLE IF NOT EXISTS inputs (name TEXT PRIMARY KEY, digest TEXT);
 COMMIT;
 """
 
@@ -35,7 +37,7 @@ class Store:
         self.folder = folder
         self._database = database
 
-    def claim(self, identity: dict[str, Any], size: int) -> None:
+    def claim(self, identity: dict[str, Any], size: int, inputs: Inputs) -> None:
         """Make the folder this study's, unless it holds another's results."""
         wanted = {key: json.dumps(value) for key, value in identity.items()}
         query = self._database.execute
@@ -45,9 +47,13 @@ class Store:
             with self._database:
                 query("DELETE FROM study")
                 query("DELETE FROM runs")
+                query("DELETE FROM inputs")
+                self._note(inputs)
                 self._database.executemany("INSERT INTO study VALUES (?, ?)", wanted.items())
             return
         changed = [key for key in wanted if held.get(key) != wanted[key]]
+        read = dict(query("SELECT name, digest FROM inputs"))
+        changed += changed_inputs(read, as_on_disk(read) | inputs)
         if changed or last >= size:
             raise BadInput(
                 f"{self.folder} holds a different study (what differs: "
@@ -64,20 +70,56 @@ class Store:
         return [number for number in range(design.size) if not done[number]]
 
     def add(self, outcomes: list[Outcome]) -> None:
-        """Store outcomes for good. A trace is in place before its run counts as done."""
-        for outcome in outcomes:
-            if outcome.files:
-                self._write_trace(outcome)
+        """Store outcomes for good. A trace is in place before its run counts as done.
+
+        Raises:
+            BadInput: If one of them read other data than an earlier run did. None is stored.
+        """
         rows = [
             (o.number, o.error, *map(json.dumps, (o.extras, o.recorded, o.metrics)))
             for o in outcomes
         ]
+        if not rows:
+            return
         with self._database:
+            for outcome in outcomes:
+                self._note(outcome.inputs)
+            for outcome in outcomes:
+                if outcome.files:
+                    self._write_trace(outcome)
             self._database.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", rows)
+            self._database.execute("DELETE FROM study WHERE key = 'repeated'")
+
+    @property
+    def repeated(self) -> bool:
+        """Whether a run has been played again, with the same result, since the last was added."""
+        return bool(self._database.execute("SELECT 1 FROM study WHERE key = 'repeated'").fetchone())
+
+    def mark_repeated(self) -> None:
+        """Note that a run has been played again with the same result."""
+        with self._database:
+            self._database.execute("INSERT OR REPLACE INTO study VALUES ('repeated', 'true')")
+
+    def last_finished(self) -> Outcome | None:
+        """The run with the highest number among those that did not fail."""
+        return next(self._select("WHERE error IS NULL ORDER BY number DESC LIMIT 1"), None)
 
     def outcomes(self) -> Iterator[Outcome]:
         """All that is stored, in order."""
-        for number, error, *texts in self._database.execute("SELECT * FROM runs ORDER BY number"):
+        return self._select("ORDER BY number")
+
+    def _note(self, inputs: Inputs) -> None:
+        query = self._database.execute
+        for name, digest in inputs.items():
+            query("INSERT OR IGNORE INTO inputs VALUES (?, ?)", (name, digest))
+            if query("SELECT digest FROM inputs WHERE name = ?", (name,)).fetchone() != (digest,):
+                raise BadInput(
+                    f"{name} is not as it was for the runs that {self.folder} already holds; "
+                    "put it back, or choose another output folder"
+                )
+
+    def _select(self, which: str) -> Iterator[Outcome]:
+        for number, error, *texts in self._database.execute(f"SELECT * FROM runs {which}"):
             extras, recorded, metrics = map(json.loads, texts)
             yield Outcome(number, metrics, error, extras, recorded)
 

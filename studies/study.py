@@ -11,7 +11,7 @@ from ..actors.runtime.model import Model
 from ..errors import BadInput
 from ..running.catalog import explain, merged
 from ..running.runfile import beside, read_toml
-from ..running.starting import Folder, Runnable, fresh_folder
+from ..running.starting import Folder, Runnable, fresh_folder, whole
 from .design import Design, StudyFile
 from .results import Results
 from .sweep import Means, sweep
@@ -43,12 +43,40 @@ def study(
 ) -> Results:
     """Run a model over a grid of settings times seeds, and write the tables and the report.
 
-    `model` is a study file, or what `comity.run` takes as a model. The arguments from `grid` to
-    `out` are a study file's keys, and take the place of the file's; `settings` are laid over its
-    settings. `workers` is the most runs at a time; with 0 they stay in this process.
-
     Only the runs that `out` lacks are played. A failed run does not stop the rest: see
-    `Results.failures`. Raises `BadInput` for a bad study, or a folder that holds another.
+    `Results.failures`. One run is played again in a fresh process, and must come out the same.
+    The arguments from `grid` to `out` are a study file's keys, and take the place of the file's.
+
+    Args:
+        model: A study file, or what `comity.run` takes as a model.
+        grid: The values to try for each setting. Every combination is run.
+        settings: Settings for every run, laid over those of the file.
+        cases: Named sets of settings, which make one more axis, called `case`.
+        runs: How many seeds each combination gets. The default is 10.
+        seed: Fixes every run's seed. The default is 0.
+        seeds: `paired` (the default) gives each combination the same seeds, and `independent`
+            gives every run its own.
+        metrics: The metrics to report. The default is all that are numbers.
+        minimize: The metrics whose best mean is the lowest.
+        curves: Metrics that the model records as it goes, to draw over time.
+        compare: The axis whose values are tested against each other.
+        against: A metric to draw each other metric against.
+        pretrain: Whether each run starts from the tables learnt on another seed.
+        placement: Where each run's agents live. The default is `local`.
+        hosts: How many Ray actors the `packed` placement uses.
+        trace: Whether to keep each run's folder, under `traces/`.
+        title: The report's title.
+        out: The study's folder. The default is under `runs/`.
+        workers: The most runs at a time. With 0 they stay in this process.
+        address: A Ray cluster to join.
+        progress: Whether to show progress.
+
+    Returns:
+        The results, which are also in the folder.
+
+    Raises:
+        BadInput: If the study is bad, or the folder holds one of other settings, code or data.
+        RunFailed: If a run makes a slip, or comes out otherwise in a fresh process.
     """
     file, kind = _source(model)
     file = with_settings(file, settings or {})
@@ -80,7 +108,7 @@ def study(
 
 def revised(file: StudyFile, changes: Mapping[str, Any]) -> StudyFile:
     """A study with those of the changes that are not None."""
-    given = {key: value for key, value in changes.items() if value is not None}
+    given = {key: whole(value) for key, value in changes.items() if value is not None}
     try:
         return StudyFile.model_validate({**dict(file), **given})
     except ValidationError as error:

@@ -1,21 +1,33 @@
 """Playing the runs of a design that its folder lacks."""
 
 from collections.abc import Generator, Iterable
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..actors.runtime.driver.interrupts import deferred_interrupts
 from ..actors.runtime.placement.launcher import ray_session
 from ..actors.runtime.placement.tasks import spread
-from ..errors import BadInput, unknown
+from ..errors import BadInput, RunFailed, unknown
+from ..running.starting import whole
 from ..tracing.patterns.scalars import MEASURES
 from .design import Design, covers
 from .measures import PATTERNS
 from .progress import progress_of
+from .repeating import Repetition, repeating
 from .results import Results
-from .store import open_store
+from .store import Store, open_store
 from .trial import Outcome, Trial, lost
+
+_UNREPEATABLE = (
+    "So its seed does not fix its history, and no tables were written. Look for the order of a "
+    "set of texts, the time, a file, or state that outlives a run; comity.testing.check_model "
+    "can name it"
+)
+_NO_LONGER = (
+    "So the runs in this folder are not what the model gives now, and none was added. If its "
+    "data has changed, choose another output folder"
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,7 @@ class Means:
     progress: bool = False
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "workers", whole(self.workers))
         if self.workers is not None and (type(self.workers) is not int or self.workers < 0):
             raise BadInput(f"workers must be a whole number from 0, got {self.workers!r}")
         if self.workers == 0 and self.address:
@@ -36,24 +49,34 @@ class Means:
 def sweep(design: Design, folder: Path, means: Means) -> Results:
     """Bring a study's folder up to date, and write its tables."""
     identity = design.check()
-    with open_store(folder) as store:
-        store.claim(identity, design.size)
+    trial, checked = Trial(design), design.model(0).check_slips
+    with open_store(folder) as store, ExitStack() as stack:
+        store.claim(identity, design.size, design.inputs())
         missing = store.missing(design)
         done, names = design.size - len(missing), _Names(design)
         names.check(store.outcomes())
         try:
+            early = None
+            if checked and missing:
+                _repeat_last(trial, store, _NO_LONGER)
+                if means.workers not in (0, 1):  # beside the others, so that it adds no wait
+                    early = stack.enter_context(repeating(trial, design.size - 1))
             with (
                 deferred_interrupts() as interrupted,
                 progress_of(design, done, means.progress) as show,
-                closing(_outcomes(Trial(design), missing, means)) as arriving,
+                closing(_outcomes(trial, missing, means)) as arriving,
             ):
                 for outcomes in arriving:
+                    _stop_at_a_slip(design, outcomes)
                     store.add(outcomes)
                     done += sum(outcome.error is None for outcome in outcomes)
                     names.check(outcomes)
                     show(outcomes)
                     if interrupted.is_set():
                         raise KeyboardInterrupt
+            if checked and not store.repeated:
+                _repeat_last(trial, store, _UNREPEATABLE, early)
+                store.mark_repeated()
         except KeyboardInterrupt:
             raise KeyboardInterrupt(
                 f"stopped with {done:,} of {design.size:,} runs stored in {folder}; "
@@ -62,6 +85,24 @@ def sweep(design: Design, folder: Path, means: Means) -> Results:
         results = Results(design, folder, store.outcomes())
         results.write()
     return results
+
+
+def _repeat_last(trial: Trial, store: Store, advice: str, early: Repetition | None = None) -> None:
+    """The last run is the one that most others could have left something behind for."""
+    if (last := store.last_finished()) is None:
+        return
+    begun = early is not None and early.number == last.number
+    with nullcontext(early) if begun else repeating(trial, last.number) as repetition:
+        assert repetition is not None
+        repetition.check(last, advice)
+
+
+def _stop_at_a_slip(design: Design, outcomes: list[Outcome]) -> None:
+    """What a slip changed stays changed in its process, so later runs could not be trusted."""
+    for outcome in outcomes:
+        if outcome.slipped:
+            who = design.tell_run(outcome.number)
+            raise RunFailed(f"the study stopped at {who}: {outcome.error}", kind="slip")
 
 
 def _outcomes(

@@ -2,13 +2,14 @@
 
 import traceback
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from ..actors.runtime.driver.completion import complete
 from ..actors.runtime.driver.plan import Plan
+from ..actors.runtime.sources.inputs import Inputs
 from ..errors import BadInput, RunFailed
 from ..running.starting import learnt_rows
 from .design import Design
@@ -31,6 +32,10 @@ class Outcome:
     recorded: list[str] = field(default_factory=list)
     #: The run's folder, by relative path, if the study keeps traces.
     files: dict[str, bytes] = field(default_factory=dict)
+    #: The data files that its `build` read.
+    inputs: Inputs = field(default_factory=dict)
+    #: Whether it failed by a slip, which may have left its process unfit for other runs.
+    slipped: bool = False
 
     def is_enough(self, design: Design) -> bool:
         """Whether it has all that a study asks of a run."""
@@ -59,6 +64,7 @@ class Trial:
                 self._play(outcome, folder)
             except (BadInput, RunFailed) as error:
                 outcome.error = str(error)
+                outcome.slipped = isinstance(error, RunFailed) and error.kind == "slip"
             except (Exception, SystemExit) as error:
                 outcome.error = f"{type(error).__name__}: {error}\n\n{traceback.format_exc(-3)}"
             if folder and file.trace:
@@ -68,12 +74,17 @@ class Trial:
 
     def _play(self, outcome: Outcome, folder: Path | None) -> None:
         design, file, number = self.design, self.design.file, outcome.number
-        model, traced = design.model(number), file.trace or design.measured
-        plan = Plan(design.name, model, design.seed(number), design.placement, folder, traced)
+        traced, learnt = file.trace or design.measured, []
+
+        def plan_for(seed: int, *rest: Any) -> Plan:
+            return Plan(design.name, design.model(number), seed, design.placement, *rest)
+
         if folder and (seed := design.pretraining_seed(number)) is not None:
-            earlier = replace(plan, seed=seed, folder=folder.with_name("pretraining"), trace=False)
-            plan.learnt = learnt_rows(complete(earlier), "learnt")
+            earlier = complete(plan_for(seed, folder.with_name("pretraining"), False))
+            learnt = learnt_rows(earlier, "learnt")
+        plan = plan_for(design.seed(number), folder, traced, learnt)
         run = complete(plan)
+        outcome.inputs = plan.inputs
         metrics = _flattened(run.metrics)
         metrics.setdefault("messages", run.messages)
         if design.measured:

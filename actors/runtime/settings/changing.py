@@ -74,8 +74,10 @@ def with_given(model: Settings, names: Any) -> Settings:
 
 def own_copy(value: Value) -> Value:
     """A copy that a `build` may change, or the value itself if it cannot be copied."""
+    # A network cannot be changed, and may be large.
+    shared = {id(value.network): value.network} if isinstance(value, Model) else {}
     with suppress(Exception):
-        return deepcopy(value)
+        return deepcopy(value, shared)
     return value
 
 
