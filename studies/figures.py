@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise, zip_longest
 from math import isfinite
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -90,8 +89,8 @@ def shortened(values: Sequence[str]) -> list[str]:
     shared = dict.fromkeys(texts, 0)
     for a, b in pairwise(order):
         for text in (a, b):
-            shared[text] = max(shared[text], len(commonprefix([a, b])))
-    common = len(commonprefix(texts))
+            shared[text] = max(shared[text], _shared(a, b))
+    common = _shared(order[0], order[-1])
 
     def cut(text: str) -> str:
         if len(text) <= _VALUE:
@@ -166,6 +165,12 @@ def along(
     stride = -(-len(places) // MAX_POINTS) or 1
     chosen = range(len(places))[::-stride][::-1]
     return [(xs[place] if xs else place + 1, estimate(places[place])) for place in chosen]
+
+
+def _shared(a: str, b: str) -> int:
+    """How many letters two texts begin with alike."""
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((place for place, (x, y) in pairs if x != y), min(len(a), len(b)))
 
 
 def _tick(axis: Axis, value: float, place: object) -> str:

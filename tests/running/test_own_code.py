@@ -1,11 +1,12 @@
 """Which files are a model's own, and that a run uses them as they are now."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from shortcuts import command, local
+from shortcuts import ROOT, command, local
 
 import comity
 
@@ -86,3 +87,20 @@ def test_a_scripts_run_resumes_after_its_project_has_moved():
     done = command("resume", "new/run", "--model", "new/script.py")
     assert done.returncode == 0, done.stderr
     assert comity.load("new/run").metrics == {"rate": 4}
+
+
+@pytest.mark.slow
+def test_only_comitys_code_that_can_change_a_history_is_hashed():
+    shutil.copytree(ROOT, "copy/comity", ignore=shutil.ignore_patterns(".*", "tests", "docs"))
+
+    def hash_after_editing(*files):
+        for file in files:
+            with Path("copy/comity", file).open("a") as source:
+                source.write("\nEDITED = True\n")
+        code = "import comity.actors.runtime.versions as v; print(v.fingerprint())"
+        return subprocess.check_output([sys.executable, "-c", code], cwd="copy")
+
+    before = hash_after_editing()
+    around = ("tracing/viewer/server.py", "cli/run.py", "studies/report.py")
+    assert hash_after_editing(*around, "protocol/acl/writing.py") == before
+    assert hash_after_editing("actors/runtime/clock.py") != before

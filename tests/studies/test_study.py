@@ -63,6 +63,7 @@ class Dice(comity.Model):
     bonus: float = 0
     note: Any = ""
     diary: str = ""
+    check_slips: bool = False  # the diary would count the run that is played again
 
     def build(self):
         return comity.System({"roller": Roller(self)}, steps=1)
