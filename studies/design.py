@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..actors.runtime.agent.agent import Agent
 from ..actors.runtime.driver.plan import Plan
 from ..actors.runtime.model import Model
+from ..actors.runtime.numerics import one_numeric_thread
 from ..actors.runtime.placement.choice import Placement
 from ..actors.runtime.settings.changing import check_names, own_copy
 from ..actors.runtime.settings.storing import digests, exact_settings
@@ -263,6 +264,7 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
+@one_numeric_thread()
 def _agents_of(plan: Plan) -> dict[str, Agent] | None:
     try:
         return dict(plan.build().agents)

@@ -52,7 +52,7 @@ class Teller(comity.Agent):
         self.facts = facts
 
     def on_start(self):
-        self.decide("facts", told=self.facts)
+        self.decided("facts", told=self.facts)
 
     def results(self):
         return {"facts": self.facts}

@@ -16,7 +16,7 @@ class Clerk(comity.Agent):
         self.send("clerk", "inform")
         if self.now == 2:
             self.record("level", self.outside("metric"))
-            self.decide("level", level=self.outside("decision"))
+            self.decided("level", level=self.outside("decision"))
         self.record("loss", math.nan)
         self.log.info("loss", x=math.nan, n=np.int64(3), xs=np.array([0.5, math.inf]), o=object)
         self.after(1, self.on_start)

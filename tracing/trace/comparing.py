@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ...protocol.timing import departure
 from ..batch import spelt_out
 from ..folder import Run
 from ..operation import without_operation
@@ -236,8 +237,8 @@ def _top(batch: pa.RecordBatch | None) -> Row | None:
 
 def _place(row: Row, ranks: Mapping[str, int]) -> tuple[int, int, int]:
     """A row's place in the order of delivery. Of two, the earlier is what the other run lacks."""
-    round = 0 if row["delay"] else row["round"]
-    return row["step"] + row["delay"], round, ranks.get(row["sender"], len(ranks))
+    step, round = departure(row["step"], row["round"], row["delay"])
+    return step, round, ranks.get(row["sender"], len(ranks))
 
 
 def _inputs(run: Run) -> dict[str, Any]:

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from ....errors import BadInput, RunFailed, unknown
+from ....protocol.table import DEFINED
 from ....tracing.folder import Run
 from ....tracing.learnt import LearntRow, start_from
 from ..agent.agent import Agent
-from ..host.host import RunRules
 from ..model import Model
 from ..placement.choice import Placement as Placement
+from ..rules import RunRules
 from ..settings.changing import check_names, seeded
 from ..settings.storing import exact_settings, plain_settings
 from ..sources.inputs import Inputs, changed_inputs, noting_reads
@@ -132,6 +133,8 @@ class Plan:
             max_rounds=model.max_rounds,
             network=model.network.faults(agents),
             ranged=model.network.ranged,
+            check_slips=model.check_slips,
+            protocols=tuple(DEFINED.values()),
         )
 
     def record(self) -> Run:
