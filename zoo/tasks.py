@@ -1,6 +1,7 @@
 """The mechanisms model's task world as a `ParallelEnv`."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..errors import BadInput
 from ..learning.distances import distance
 from ..protocol.content import Content
 from ..running.catalog import configure
-from .parallel import WorldEnv
+from .parallel import RENDER_MODES, WorldEnv
 
 _ROLES = (FREE, IN_CHARGE, HELPING)
 
@@ -25,15 +26,22 @@ class TasksEnv(WorldEnv[TaskWorld]):
     Action 0 carries on, k takes the task just found under mechanism k, and the last volunteers
     for the call in sight. The nearest volunteers are hired, each for an equal share of the
     expected reward. An observation's entries are named by `TasksEnv.features`.
+
+    Args:
+        max_steps: The length of an episode.
+        render_mode: "ansi", "human" or "rgb_array", for `render`.
+        **settings: Those of `mechanisms` that shape the world, such as `agents` and `grid`.
     """
 
-    metadata = {"name": "comity_tasks_v0", "render_modes": []}  # noqa: RUF012
+    metadata = {"name": "comity_tasks_v0", "render_modes": RENDER_MODES}  # noqa: RUF012
     features = (
         "x", "y", "goal_x", "goal_y", "role", "found_helpers", "found_reward",
         "call", "call_x", "call_y", "call_pay",
     )  # fmt: skip
 
-    def __init__(self, max_steps: int = 1000, **settings: Any) -> None:
+    def __init__(
+        self, max_steps: int = 1000, render_mode: str | None = None, **settings: Any
+    ) -> None:
         if "steps" in settings:
             raise BadInput("an episode's length is max_steps, not steps")
         model = configure(Mechanisms, settings)
@@ -44,11 +52,14 @@ class TasksEnv(WorldEnv[TaskWorld]):
         assert isinstance(system.environment, TaskWorld)
         self.mechanisms = model.mechanisms
         self.volunteer = len(model.mechanisms) + 1
+        self._size = model.grid
         cell = [side - 1 for side in model.grid]
         high = [*cell, *cell, len(_ROLES) - 1, model.agents, np.inf, 1, *cell, np.inf]
         sight = Box(0, np.array(high, np.float32))
         agents = list(system.agents)
-        super().__init__(system.environment, agents, sight, self.volunteer + 1, max_steps)
+        super().__init__(
+            system.environment, agents, sight, self.volunteer + 1, max_steps, render_mode
+        )
 
     def _begin_episode(self) -> None:
         #: The step in which each owner calls for help.
@@ -75,6 +86,16 @@ class TasksEnv(WorldEnv[TaskWorld]):
             *((found.helpers, found.reward) if found else (0, 0)),
             *((1, *self._places[caller], self._share(caller)) if caller else (0, 0, 0, 0)),
         )
+
+    def _marks(self) -> list[list[str]]:
+        world, (width, height) = self.world, self._size
+        marks = [["."] * width for _ in range(height)]
+        for task in chain(*world.unowned.values(), world.owned.values()):
+            x, y = world.grid.places[task.cell]
+            marks[y][x] = "*"
+        for name, (x, y) in self._places.items():
+            marks[y][x] = "@" if world.walkers[name].role == FREE else "&"
+        return marks
 
     def _play(self, actions: dict[str, int]) -> tuple[Sequence[float], bool]:
         world, before = self.world, self._earnings()

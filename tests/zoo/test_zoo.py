@@ -283,3 +283,18 @@ def test_a_reward_may_be_any_one_number():
     assert rewarding(lambda reward: [[reward]]).metrics["returns"] == [6]
     with pytest.raises(RunFailed, match="reward must be one number"):
         rewarding(lambda reward: np.array([reward, reward]))
+
+
+@pytest.mark.parametrize("make", [TaxiEnv, partial(TasksEnv, grid=(7, 4))])
+def test_the_shipped_worlds_draw_themselves_in_each_mode(make, capsys):
+    drawn = {}
+    for mode in (None, *make().metadata["render_modes"]):
+        env = make(render_mode=mode)
+        env.reset(seed=0)
+        drawn[env.render_mode] = env.render()
+    assert drawn[None] is drawn["human"] is None
+    assert "@" in drawn["ansi"] and "*" in drawn["ansi"]
+    assert capsys.readouterr().out == (drawn["ansi"] + "\n") * 2
+    assert (drawn["rgb_array"].dtype, drawn["rgb_array"].shape[2]) == (np.uint8, 3)
+    with pytest.raises(BadInput, match="did you mean 'ansi'"):
+        make(render_mode="ansii")
