@@ -37,7 +37,7 @@ class Place(NamedTuple):
     #: That, or else the last message that its sender got in the conversation.
     cause: str | None
     #: For each receiver, the two ends of the thread that sender and receiver stand for. None if
-    #: another receiver has already heard it for that end.
+    #: it makes no move, as when another receiver has already heard it for that end.
     ends: dict[str, tuple[str, str] | None]
     #: If it is the platform's notice: the message that did not arrive, and its receiver.
     undelivered: tuple[str, str] | None
@@ -207,10 +207,12 @@ class Matcher:
             if pair is not None and (lost := answered or pair.talk.heard.get(missing)):
                 last = (lost, missing, pair)
         elif sender.lower().partition("@")[0] == "ams":
-            keys = [("reply-with", message.in_reply_to), ("label", message.conversation_id)]
-            last = next(filter(None, (self._sent.get((receiver, *key)) for key in keys)), None)
-            if self._find(sender, receiver, message, protocol)[1]:  # it was itself asked
-                return None
+            last = self._sent.get((receiver, "reply-with", message.in_reply_to))
+            if last is None and not self._find(sender, receiver, message, protocol)[1]:
+                last = self._sent.get((receiver, "label", message.conversation_id))
+            if last and last[1] != sender and len((talk := last[2].talk).threads) > 1:
+                # It does not say which of them was missing, so it ends no thread.
+                return Place(talk.id, talk.protocol, None, last[0], {receiver: None}, None)
         else:
             return None
         if last is None or last[1] == sender:
