@@ -247,10 +247,13 @@ def test_the_command_exits_2_for_a_taxi_off_the_map():
     assert "Traceback" not in done.stderr
 
 
-@pytest.mark.parametrize(("learner", "placement"), [("q", "packed"), ("planning", "actors")])
+@pytest.mark.parametrize(
+    ("learner", "placement"),
+    [({}, "packed"), ({"learner": "planning"}, "actors"), ({"abstraction": True}, "packed")],
+)
 def test_ray_gives_the_same_history(shared_ray, learner, placement):
     settings = {
-        "learner": learner,
+        **learner,
         "episodes": 3,
         "episode_cap": 60,
         "greedy_cap": 30,

@@ -154,7 +154,7 @@ def test_lost_mail_leaves_no_growing_pile_of_open_conversations():
     world = {**BUSY, "helpers": 2, "steps": 8000, "network": {"loss": 0.3, "jitter": 1}}
     with comity.start("mechanisms", world, trace=False) as simulation:
         simulation.run()
-        assert max(len(agent._port.views) for agent in simulation.agents.values()) <= 70
+        assert max(len(agent.open_conversations()) for agent in simulation.agents.values()) <= 70
 
 
 def test_losing_one_named_message_changes_nothing_before_it():
