@@ -4,7 +4,7 @@ Any message may be lost, late or repeated. So a caller waits only as long as its
 world has the last word on who is free: it tells only free agents of a find or of another's call.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
@@ -64,7 +64,7 @@ class Knowledge:
     patience: int = 0
     #: The steps after which a bidder may forget a conversation. None where no mail is lost.
     memory: int | None = None
-    #: The name of each mechanism's negotiation, if any is not by sealed bids.
+    #: The name of each mechanism's negotiation.
     negotiations: tuple[str, ...] = ()
 
 
@@ -77,9 +77,10 @@ class Charge:
     mechanism: Mechanism
     #: The reward rate at the call.
     rate: float
+    negotiation: str
     talk: Conversation = field(init=False)
     #: The bids of each round, in a negotiation of the user's own.
-    rounds: list[list[bidding.Quote]] = field(default_factory=list)
+    rounds: tuple[list[bidding.Quote], ...] = ()
     quotes: dict[str, bidding.Quote] = field(default_factory=dict)
     pay: dict[str, float] = field(default_factory=dict)
     due: int = 0
@@ -168,47 +169,43 @@ class Worker(Agent):
             self.act(_DECLINE)
             return
         set_up, success = mechanism = self.knowledge.mechanisms[action - 1]
-        self.charge = Charge(found, action, mechanism, found.rate)
+        negotiation = self.knowledge.negotiations[action - 1]
+        self.charge = Charge(found, action, mechanism, found.rate, negotiation)
         self.act(_take(set_up=set_up, success=success))
         self.when_quiet(self.call_for_bids, self.charge, after=set_up)
 
-    def call_for_bids(self, charge: Charge) -> None:
+    def call_for_bids(self, charge: Charge, call: Call | None = None) -> None:
         if self.sight and self.sight.step == self.now:
             charge.rate = self.rate(self.sight)
-        if self.negotiations and (name := self.knowledge.negotiations[charge.action - 1]) != SEALED:
-            self.negotiate(charge, name)
-        else:
+        if charge.negotiation == SEALED:
             call = _call(at=charge.found.cell, success=charge.mechanism.success)
-            self.call(charge, call, partial(self.weigh_bids, charge))
-
-    def call(self, charge: Charge, call: Call, then: Callable[[Answers[Bid]], None]) -> None:
-        within = self.knowledge.patience
+        elif call is None:
+            call = self.next_round(charge)
+        within, then = self.knowledge.patience, partial(self.weigh_bids, charge)
         charge.talk = self.open(
             HIRING, self.find(Worker), "propose", call, within=within, then=then
         )
 
-    def negotiate(self, charge: Charge, name: str, bids: Answers[Bid] | None = None) -> None:
-        """Call the next round of a negotiation of the user's own, or close it."""
-        negotiation, found, rounds = self.negotiations[name], charge.found, charge.rounds
-        quotes = _quotes(bids or ())
-        if bids is not None:
-            rounds.append(list(quotes.values()))
-        terms = next_terms(negotiation, found, rounds)
-        charge.quotes = {} if terms is not None else closing_quotes(negotiation, found, quotes)
-        if losers := [bidder for bidder in quotes if bidder not in charge.quotes]:
-            charge.talk.send(losers, "reject-proposal")
+    def next_round(self, charge: Charge) -> Round | None:
+        name, found, success = charge.negotiation, charge.found, charge.mechanism.success
+        terms = next_terms(self.negotiations[name], found, charge.rounds)
         if terms is None:
-            self.hire(charge)
-        else:
-            success = charge.mechanism.success
-            call = Round(at=found.cell, success=success, negotiation=name, terms=terms)
-            self.call(charge, call, partial(self.negotiate, charge, name))
+            return None
+        return Round(at=found.cell, success=success, negotiation=name, terms=terms)
 
     def weigh_bids(self, charge: Charge, bids: Answers[Bid]) -> None:
-        charge.quotes = _quotes(bids)
-        self.hire(charge)
-
-    def hire(self, charge: Charge) -> None:
+        charge.quotes = quotes = {
+            bid.sender: (bid.sender, bid.content.price, bid.content.distance) for bid in bids
+        }
+        if charge.negotiation != SEALED:
+            charge.rounds += (list(quotes.values()),)
+            call, negotiation = self.next_round(charge), self.negotiations[charge.negotiation]
+            charge.quotes = {} if call else closing_quotes(negotiation, charge.found, quotes)
+            if losers := [name for name in quotes if name not in charge.quotes]:
+                charge.talk.send(losers, "reject-proposal")
+            if call:
+                self.call_for_bids(charge, call)
+                return
         self.strategy.see_bids(charge.found, charge.quotes.values())
         self.award(charge, [])
 
@@ -356,7 +353,3 @@ class Worker(Agent):
             self.act(_RESUME)
         if release.performative == "cancel":
             self.reply(release, "inform")
-
-
-def _quotes(bids: Iterable[Message[Bid]]) -> dict[str, bidding.Quote]:
-    return {bid.sender: (bid.sender, bid.content.price, bid.content.distance) for bid in bids}
