@@ -34,6 +34,7 @@ plugins:
           # The package is found where it is installed, since its folder may have any name.
           options:
             docstring_section_style: list
+            extensions: [griffe_sphinx]  # reads the `#:` comments of fields
             filters: ["!^_", "!^model_"]  # the latter are pydantic's
             members_order: source
             merge_init_into_class: true
