@@ -36,6 +36,7 @@ plugins:
             docstring_section_style: list
             extensions: [griffe_sphinx]  # reads the `#:` comments of fields
             filters: ["!^_", "!^model_"]  # the latter are pydantic's
+            line_length: 88
             members_order: source
             merge_init_into_class: true
             separate_signature: true
