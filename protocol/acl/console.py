@@ -10,15 +10,16 @@ from itertools import islice
 
 from .envelope import FIPA_PERFORMATIVES, TEXT_PARAMETERS, AclMessage
 from .reading import read_message
-from .syntax import AclError
+from .syntax import COLOUR, AclError
 
 _VERB = "|".join([*sorted(FIPA_PERFORMATIVES), "call-for-proposal"])
 _FIRST_KEY = "sender|receiver|conversationID"
 _KEY = "|".join([_FIRST_KEY, "content|reply-to|reply-by|X-[^\\s()]*", *TEXT_PARAMETERS])
+_GAP = rf"(?:\s|{COLOUR})++"
 _OPENING = re.compile(
     rf"""\( \s*+ (?:
-        (?:{_VERB}) \s++ :[a-z]
-        | [\w-]++ \s++ :(?:{_FIRST_KEY}) \s
+        (?:{_VERB}) {_GAP} :[a-z]
+        | [\w-]++ {_GAP} :(?:{_FIRST_KEY}) \s
         | (?:{_VERB}) (?P<bare> \s*+ (?: \) | \Z ) )
         | (?:{_VERB}) [ \t\r]*+ \n (?P<prefix> [^\n]{{1,300}}? ) [ \t]*+ :(?:{_KEY}) \s
     )""",

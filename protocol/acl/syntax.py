@@ -19,9 +19,12 @@ from ...errors import BadInput
 #: How deep brackets may nest.
 MAX_DEPTH = 64
 
+#: A terminal's code for a colour, which outside a string counts as space.
+COLOUR = r"\x1b\[[0-9;]*m"
+
 _TOKEN = re.compile(
-    r"""[\s\ufeff]*+ (?:
-        (\() | (\)) | "(.*?)(?<!\\)" | \#([0-9]+)" | ([^\s()"][^\s()]*) | (") | \Z
+    rf"""(?:[\s\ufeff]++|{COLOUR})*+ (?:
+        (\() | (\)) | "(.*?)(?<!\\)" | \#([0-9]+)" | ([^\s()"][^\s()\x1b]*) | (") | \Z
     )""",
     re.DOTALL | re.VERBOSE,
 )

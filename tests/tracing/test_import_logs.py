@@ -52,6 +52,11 @@ def test_messages_are_found_among_a_consoles_lines_and_prefixes(prefix):
     assert console.skipped == 3
 
 
+def test_a_terminals_colours_are_no_part_of_a_message():
+    coloured = "".join(f"\x1b[1;32m{line}\x1b[0m\n" for line in PAIR[1].splitlines())
+    assert list(Console(coloured)) == list(Console(PAIR[1]))
+
+
 def test_the_command_counts_the_lines_that_it_skipped():
     Path("log.txt").write_text(f"starting\n{PAIR[0]}stopping\n")
     assert "Skipped 2 lines" in command("trace", "import", "log.txt", "--out", "run").stdout
