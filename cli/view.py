@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from ..tracing.text import printable
 from .options import AsJson
@@ -19,6 +19,10 @@ def register(app: Typer) -> None:
 
 def view(
     folder: Folder,
+    beside: Annotated[
+        Path | None,
+        Argument(metavar="[OTHER]", help="A second run, to show beside it from where they part."),
+    ] = None,
     out: Annotated[
         Path | None, Option(metavar="FILE.html", help="Save the page as one offline file.")
     ] = None,
@@ -35,7 +39,7 @@ def view(
     """Show a run in one page: messages, world, conversations, learning and patterns."""
     from ..tracing.viewer.view import view
 
-    if saved := view(folder, out, step=step, port=port, browser=browser):
+    if saved := view(folder, out, beside=beside, step=step, port=port, browser=browser):
         print(printable(str(saved)))
 
 

@@ -62,6 +62,13 @@ class Walker:
         moved = now - self.stopped
         return self.errand[moved if moved < len(self.errand) else -1]
 
+    def cells(self, first: int, end: int) -> list[int]:
+        """Where it is in each step from `first` until just before `end`."""
+        if self.role == FREE:
+            behind = self.lag + self.trail.first
+            return self.trail.cells[first - behind : end - behind]
+        return [self.cell(step) for step in range(first, end)]
+
     def state(self, now: int, price: float) -> tuple[int, int, float]:
         """Its cell, the cell of its next specific task, and its reward as this step began."""
         # In one piece, since every free walker is asked at every call for bids.

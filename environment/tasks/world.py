@@ -16,6 +16,7 @@ from typing import Any
 from ...protocol.content import Content
 from ..contract import Environment
 from .news import Abandon, Arrived, Decline, Found, Help, Hire, Resume, Settled, Sight, Take
+from .shapes import drawing
 from .trail import Grid
 from .walker import FREE, HELPING, IN_CHARGE, JointTask, Walker
 
@@ -52,6 +53,7 @@ class TaskWorld(Environment):
         sample: int,
         patience: int = 0,
     ) -> None:
+        self.size = size
         self.grid = Grid(*size)
         self.terms = terms
         self.outcome_drawn = outcome_drawn
@@ -71,6 +73,7 @@ class TaskWorld(Environment):
         self.diary[sample].append((self._record, None))
         self._callers: list[str] = []
         self._sighted = -1
+        self._in_step = False
         self._offers: dict[str, tuple[JointTask, list[Walker]]] = {}
         #: In a traced run: the step of the last snapshot, who was in it, and their cells since.
         self._pictured: tuple[int, list[Walker]] | None = None
@@ -84,7 +87,7 @@ class TaskWorld(Environment):
 
     def left(self, agent: str) -> None:
         if self._pictured:
-            self._note_passed(*self._pictured)
+            self._note_passed(*self._pictured, self.now)
         walker = self.walkers.pop(agent)
         walker.bank(self.now, self.terms.specific_reward)
         self.departed.append(walker)
@@ -93,8 +96,9 @@ class TaskWorld(Environment):
 
     def begin(self) -> None:
         now = self.now
+        self._in_step = True
         if self._pictured:
-            self._note_passed(*self._pictured)
+            self._note_passed(*self._pictured, now)
         for happen, argument in self.diary.pop(now, ()):
             happen(argument)
         if self._callers:
@@ -128,6 +132,7 @@ class TaskWorld(Environment):
 
     def apply(self, actions: list[tuple[str, Content]]) -> None:
         now, owned = self.now, self.owned
+        self._in_step = False
         self._offers.clear()
         for agent, action in actions:
             if (walker := self.walkers.get(agent)) is None:
@@ -170,13 +175,24 @@ class TaskWorld(Environment):
         return {name: self.grid.places[w.cell(self.now)] for name, w in self.walkers.items()}
 
     def snapshot(self) -> dict[str, Any]:
-        """`passed` has each agent's cells in the steps between the last snapshot and this one."""
+        """The agents and tasks in this step or, once it has closed, in the next.
+
+        `passed` has each agent's cells in the steps between the last snapshot and this one.
+        """
         places, now = self.grid.places, self.now
+        if not self._in_step:
+            now += 1
+            for walker in self.walkers.values():
+                if walker.role == FREE:
+                    walker.trail.reach(now - walker.lag)
+        if self._pictured:
+            self._note_passed(*self._pictured, now)
         self._pictured = (now, list(self.walkers.values()))
-        return {
+        state: dict[str, Any] = {
             "agents": {
-                name: (*(places[cell] for cell in walker.state(now, 0.0)[:2]), walker.role)
+                name: (places[at], places[goal], walker.role)
                 for name, walker in self.walkers.items()
+                for at, goal, _ in [walker.state(now, 0.0)]
             },
             "tasks": [
                 (places[task.cell], None) for tasks in self.unowned.values() for task in tasks
@@ -184,6 +200,9 @@ class TaskWorld(Environment):
             + [(places[task.cell], owner) for owner, task in self.owned.items()],
             "passed": {name: self._passed.get(name, []) for name in self.walkers},
         }
+        if now == 0:
+            state["drawing"] = drawing(self.size)
+        return state
 
     def results(self) -> dict[str, Any]:
         """The means over all who took part, and each one's reward as `by_agent`."""
@@ -192,9 +211,13 @@ class TaskWorld(Environment):
         rewards |= {w.name: w.banked + w.aic + w.aicoop for w in self.departed}
         return {**self._averages(end), "by_agent": rewards}
 
-    def _note_passed(self, last: int, walkers: list[Walker]) -> None:
-        places, steps = self.grid.places, range(last + 1, self.now)
-        self._passed = {w.name: [places[w.cell(step)] for step in steps] for w in walkers}
+    def _note_passed(self, last: int, walkers: list[Walker], now: int) -> None:
+        place = self.grid.places.__getitem__
+        self._passed = (
+            {w.name: list(map(place, w.cells(last + 1, now))) for w in walkers}
+            if now > last + 1
+            else {}
+        )
         self._pictured = None
 
     def _averages(self, before: int) -> dict[str, float]:

@@ -7,6 +7,7 @@ from typing import Any
 from ..episodic import EpisodicWorld
 from .maze import MOVES, Cell, Maze
 from .routes import Route
+from .shapes import drawing
 
 PICK, PUT = "pick", "put"
 ACTIONS = (*MOVES, PICK, PUT)
@@ -130,9 +131,14 @@ class TaxiWorld(EpisodicWorld):
         return {**dict(zip(self.agents, self.cells, strict=True)), **self.stations}
 
     def snapshot(self) -> dict[str, Any]:
-        return {
+        """The episode, the taxis' cells and the passengers' statuses; in step 0, `drawing` too."""
+        state: dict[str, Any] = {
             "episode": self.episode,
             "taxis": dict(zip(self.agents, self.cells, strict=True)),
             "passengers": self.statuses,
             "parked": self._parked,
         }
+        if getattr(self, "now", None) == 0:  # outside a run, a world has no step
+            trips = list(zip(self.rules.origins, self.rules.destinations, strict=True))
+            state["drawing"] = drawing(self.rules.maze, trips, self.agents, self.stations)
+        return state

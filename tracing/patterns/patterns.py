@@ -45,8 +45,17 @@ def patterns(
 ) -> Patterns:
     """Measure a run's communication: all of it, or that in `step`, such as `(100, 200)`.
 
-    `window` is the width in steps of each of the result's `windows`; by default there are about
-    ten. With `environment`, the environment's traffic is measured instead of the agents' talk.
+    Args:
+        folder: A run, or its folder.
+        step: The steps to measure: one, or the first and last. None is the whole run.
+        window: The width in steps of each of the result's `windows`. None makes about ten.
+        environment: Whether to measure the environment's traffic instead of the agents' talk.
+
+    Returns:
+        The measures of those steps, and of each window.
+
+    Raises:
+        BadInput: If the run has no trace or no such step, or there are too many windows or links.
     """
     run = traced(folder)
     with connect(run) as database:

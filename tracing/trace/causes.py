@@ -2,12 +2,16 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from itertools import islice, pairwise
 from typing import Any
 
+import pyarrow as pa
+
 from ...errors import BadInput
 from ...protocol.message import ENVIRONMENT
+from ...protocol.timing import ARRIVAL_SQL, ARRIVAL_STEP_SQL
 from ..query import Database, Source, among, connect, literal, records, scalar, traced
 from .selecting import no_such_id
 from .wording import befell, names, one_line, parsed, reasons, said, sentence
@@ -20,11 +24,11 @@ _CONTENT_WIDTH = 200
 _TIMER = re.compile(r"(.+)@(\d+)", re.DOTALL)
 #: An agent's last action is sought in so many steps first, to spare reading a long run.
 _RECENT_STEPS = 1000
-#: The step and round in which a row of `messages` reaches its receiver.
-_ARRIVAL = "(step + delay, if(delay > 0, 1, round + 1))"
 
 #: The step and cause of each id.
 _Causes = dict[str, tuple[int, str | None]]
+#: The step in which the world told some news, and who heard it.
+_News = tuple[int, str | None]
 
 
 @dataclass
@@ -118,14 +122,25 @@ class Chain:
 
 
 def why(run: Source, id: str, *, depth: int | None = DEPTH) -> Chain:
-    """The causes of a message or timer, going back `depth` of them, or all with None.
+    """The causes of a message or timer.
 
     The world's news is followed back to an action once, and the chain ends at the news before.
+
+    Args:
+        run: A run, or its folder.
+        id: A message's id, such as `buyer:12`, or a timer's, such as `buyer@3`.
+        depth: How many causes to go back. 0 or None gives all of them.
+
+    Returns:
+        The chain, which `print` tells in words.
+
+    Raises:
+        BadInput: If the run has no such id or no trace, or the depth is not a whole number from 0.
     """
     if depth is not None and (type(depth) is not int or depth < 0):
         raise BadInput(f"the depth must be a whole number from 0, got {depth!r}")
     with connect(traced(run)) as database:
-        return chain_of(database, id, depth)
+        return chain_of(database, id, depth or None)
 
 
 def chain_of(database: Database, id: str, depth: int | None) -> Chain:
@@ -145,31 +160,69 @@ def chain_of(database: Database, id: str, depth: int | None) -> Chain:
             break
         step, earlier = known[cause]
         if _is_opening(cause):
-            earlier = _last_action(database, step, _hearer(database, steps))
+            news = (step, _hearer(database, steps))
+            earlier = _last_actions(database, [news]).get(news)
             if any(map(_is_opening, steps)):  # one guess is a help, and a row of them is not
                 depth = 0
         steps[cause], cause = step, earlier
     links = _links(database, dict(reversed(steps.items())))
-    return Chain(links, cause, _answers(database, links[-1]))
+    asked = f"step = {links[-1].step} AND id = {literal(id)}"
+    answers = records(database, f"SELECT answer.* FROM ({_answers(asked)}) ORDER BY answer.seq")
+    return Chain(links, cause, answers)
 
 
-def _last_action(database: Database, step: int, agent: str | None) -> str | None:
-    """The agent's last action before a step. If it has none, anybody's last in the step before."""
+def unrecorded_causes(database: Database, first: int, last: int) -> dict[str, Any]:
+    """What `why` adds to the `cause` column, for all the messages of some steps at once.
 
-    def search(which: str) -> str | None:
-        found: str | None = scalar(
-            database,
-            f"""SELECT id FROM messages WHERE {which} AND step < {step} AND step + delay < {step}
-                AND receiver = '{ENVIRONMENT}' AND performative = 'request' AND fate = 'delivered'
-                ORDER BY seq DESC LIMIT 1""",
-        )
-        return found
+    Args:
+        database: The run's tables.
+        first: The first of the steps.
+        last: The last of them.
 
-    if agent is not None:
-        for first in (step - _RECENT_STEPS, 0):
-            if own := search(f"sender = {literal(agent)} AND step >= {first}"):
-                return own
-    return search(f"step = {step - 1}")
+    Returns:
+        `actions` has the step of the world's news, its hearer and the action that it may follow
+        from. `answers` has the conversation, sender, step and round of an initiator's move, and
+        the ids of the answers that it had had since its last.
+    """
+    steps = f"step BETWEEN {first} AND {last}"
+    told = f"""SELECT DISTINCT step, receiver FROM messages
+        WHERE {steps} AND cause = '{ENVIRONMENT}@' || step"""
+    news = [(row["step"], row["receiver"]) for row in records(database, told)]
+    answers = f"""SELECT talk, mover, at_step, at_round, list(answer.id ORDER BY answer.seq)
+        FROM ({_answers(steps)}) GROUP BY ALL ORDER BY ALL"""
+    return {
+        "actions": sorted((*heard, id) for heard, id in _last_actions(database, news).items()),
+        "answers": [list(row.values()) for row in records(database, answers)],
+    }
+
+
+def _last_actions(database: Database, news: Collection[_News]) -> dict[_News, str]:
+    """Each hearer's last action before the step, or else anybody's last in the step before."""
+    if not news:
+        return {}
+    steps = [step for step, _ in news]
+    found: dict[_News, str] = {}
+    own = "ASOF JOIN actions ON hearer = sender AND told > arrived"
+    anybodys = """JOIN (
+        SELECT arrived, arg_max(id, seq) AS id FROM actions WHERE sent = arrived GROUP BY arrived
+    ) ON told = arrived + 1"""
+    for first, join in ((min(steps) - _RECENT_STEPS, own), (0, own), (min(steps) - 1, anybodys)):
+        if not (left := [heard for heard in news if heard not in found]):
+            break
+        told, hearers = zip(*left, strict=True)
+        database.register("news", pa.table({"told": told, "hearer": pa.array(hearers, "string")}))
+        whose = "sender IN (SELECT hearer FROM news)" if join == own else "true"
+        query = f"""
+            WITH actions AS (
+                SELECT sender, {ARRIVAL_STEP_SQL} AS arrived, arg_max(id, seq) AS id,
+                    max(seq) AS seq, max(step) AS sent
+                FROM messages WHERE step >= {first} AND step < {max(steps)}
+                    AND receiver = '{ENVIRONMENT}' AND performative = 'request'
+                    AND fate = 'delivered' AND {whose}
+                GROUP BY ALL
+            ) SELECT told, hearer, id FROM news {join}"""
+        found |= {(row["told"], row["hearer"]): row["id"] for row in records(database, query)}
+    return found
 
 
 def _hearer(database: Database, steps: dict[str, int]) -> str | None:
@@ -241,23 +294,33 @@ def _links(database: Database, steps: dict[str, int]) -> list[Link]:
     return list(links.values())
 
 
-def _answers(database: Database, link: Link) -> list[dict[str, Any]]:
-    row = link.rows[0] if link.rows else None
-    if row is None or row["conversation"] == link.id or _owner(row["conversation"]) != link.agent:
-        return []
-    agent, now = literal(link.agent), f"({link.step}, {row['round']})"
+def _answers(which: str) -> str:
+    """A query for the answers that came between each of these initiators' moves and its last."""
     # By when they were sent and arrived. With delays, the order of the rows says neither.
-    return records(
-        database,
-        f"""WITH talk AS MATERIALIZED (
-                FROM messages
-                WHERE conversation = {literal(row["conversation"])} AND step <= {link.step}
+    return f"""
+        WITH asked AS MATERIALIZED (
+            SELECT DISTINCT conversation AS talk, sender AS mover, step AS at_step,
+                round AS at_round
+            FROM messages WHERE {which} AND id <> conversation
+                AND rtrim(conversation, '0123456789') = sender || ':'
+        ), said AS MATERIALIZED (
+            FROM messages WHERE conversation IN (SELECT talk FROM asked)
+                AND step <= (SELECT max(at_step) FROM asked)
+        ), moves AS (
+            SELECT *, lag(moment) OVER (PARTITION BY talk, mover ORDER BY moment) AS previous
+            FROM (
+                SELECT DISTINCT conversation AS talk, sender AS mover, step AS at_step,
+                    round AS at_round, (step, round) AS moment
+                FROM said
             )
-            FROM talk WHERE receiver = {agent} AND fate = 'delivered' AND {_ARRIVAL} <= {now}
-            AND {_ARRIVAL} > (
-                SELECT max((step, round)) FROM talk WHERE sender = {agent} AND (step, round) < {now}
-            ) ORDER BY seq""",
-    )
+        ), heard AS (
+            SELECT said AS answer, conversation, receiver, {ARRIVAL_SQL} AS arrival
+            FROM said WHERE fate = 'delivered'
+        )
+        FROM (
+            FROM heard ASOF JOIN moves
+                ON conversation = talk AND receiver = mover AND arrival <= moment
+        ) SEMI JOIN asked USING (talk, mover, at_step, at_round) WHERE previous NOTNULL"""
 
 
 def _is_opening(id: str) -> bool:

@@ -1,6 +1,9 @@
 """Putting the page together as one file, which may load nothing from anywhere else."""
 
 import gzip
+import json
+import posixpath
+import re
 from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
@@ -10,11 +13,11 @@ from jinja2 import Environment
 from pydantic_core import to_json
 
 _PAGE = Path(__file__).with_name("page")
-_LIBRARIES = ("preact", "preact-hooks", "htm", "uplot")
-_OWN = (
-    *("common", "store", "sequence", "detail", "scenes", "world"),
-    *("conversations", "learning", "patterns", "app"),
+_LIBRARIES = (
+    *("preact", "preact-hooks", "htm", "uplot"),
+    *("d3-dispatch", "d3-quadtree", "d3-timer", "d3-force"),
 )
+_RELATIVE_IMPORT = re.compile(r'(?<= from ")\.[^"]+(?=";$)', re.MULTILINE)
 
 
 def as_json(data: Any) -> bytes:
@@ -24,8 +27,9 @@ def as_json(data: Any) -> bytes:
 
 def page(title: str, data: dict[str, Any]) -> str:
     """The page. Its data is packed and in base64, so no text of a run is ever read as markup."""
-    libraries = _joined(*(f"vendor/{name}.js" for name in _LIBRARIES))
-    script = f'{libraries}\n;(() => {{\n"use strict";\n{_joined(*(f"{n}.js" for n in _OWN))}}})();'
+    packed = gzip.compress(as_json(data), compresslevel=4, mtime=0)
+    scripts = (path.relative_to(_PAGE).as_posix() for path in sorted(_PAGE.rglob("*.js")))
+    modules = {name: _module(name) for name in scripts if not name.startswith("vendor/")}
     return (
         Environment(autoescape=True)
         .from_string(_joined("page.html"))
@@ -33,12 +37,24 @@ def page(title: str, data: dict[str, Any]) -> str:
             title=title,
             served=data["served"],
             style=_joined("vendor/uplot.css", "style.css"),
-            script=script,
-            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-            data=b64encode(gzip.compress(as_json(data), compresslevel=4, mtime=0)).decode(),
+            libraries=_joined(*(f"vendor/{name}.js" for name in _LIBRARIES)),
+            modules=json.dumps({"imports": modules}),
+            # Imports inherit a nonce, but not a hash. No run can hold the hash of itself.
+            nonce=sha256(packed).hexdigest(),
+            data=b64encode(packed).decode(),
             licences=_joined("vendor/LICENSES.txt"),
         )
     )
+
+
+def _module(name: str) -> str:
+    """A module as a data address. That has no folder, so its imports go by the import map."""
+    folder = posixpath.dirname(name)
+    source = _RELATIVE_IMPORT.sub(
+        lambda found: posixpath.normpath(posixpath.join(folder, found[0])), _joined(name)
+    )
+    encoded = b64encode(f"{source}\n//# sourceURL={name}".encode()).decode()
+    return f"data:text/javascript;charset=utf-8;base64,{encoded}"
 
 
 def _joined(*names: str) -> str:

@@ -1,42 +1,79 @@
 """What the page shows of the whole run, whichever steps it holds."""
 
-from itertools import groupby
-from operator import itemgetter
+import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ...environment.taxi.maze import Maze
 from ...errors import BadInput
 from ..conversations import protocols_of
+from ..drawings import drawing_of
 from ..folder import Run
 from ..patterns.scalars import MEASURES
-from ..query import Database, records, scalar
+from ..patterns.steps import last_step
+from ..query import Database, fetch, records
+from ..trace.comparing import diff
+from ..writer import is_being_written
 
-#: A longer curve is averaged down to about this many points.
-CURVE_POINTS = 600
-MOST_METRICS, MOST_SERIES = 24, 6
-#: The matrix and the graph show the busiest agents.
-MOST_AGENTS, MOST_VARIANTS = 24, 8
+if TYPE_CHECKING:
+    from ..patterns.span import Span
 
-_RECORD = {
-    *("seed", "status", "placement", "steps", "messages"),
-    *("settings", "metrics", "failure", "digest"),
-}
+#: The matrix shows the busiest agents, and the graph the busiest links of all agents.
+MATRIX_AGENTS, GRAPH_LINKS, MOST_VARIANTS = 24, 4000, 200
 
 
-def overview(database: Database, run: Run, end: int) -> dict[str, Any]:
-    """The run's record, its protocols, its map and its curves. `end` is its last step."""
+def overview(database: Database, run: Run) -> dict[str, Any]:
+    """The run's record, its protocols, how its world is drawn and what befell its network."""
+    names = "SELECT agent FROM events WHERE kind = 'join' GROUP BY agent ORDER BY agent"
     return {
         "name": Path(run.folder or "").resolve().name,
         # A user's model is recorded with its file's path, which a shared page should not carry.
-        "run": run.model_dump(include=_RECORD) | {"model": run.model.rpartition(":")[2]},
-        "last": end,
+        "model": run.model.rpartition(":")[2],
+        **run.model_dump(include={"placement", "failure", "digest"}),
+        **progress(run),
+        # As text, since a browser's own reading of JSON changes large whole numbers.
+        "seed": str(run.seed),
+        "settings": json.dumps(run.settings),
+        "metrics": json.dumps(run.metrics),
+        "last": last_step(database, run),
+        "agents": [row["agent"] for row in records(database, names)],
         "protocols": [(name, table.moves) for name, table in protocols_of(run).items()],
-        "maze": _maze(run.settings),
-        "metrics": scalar(database, "SELECT count(DISTINCT metric) FROM metrics"),
-        "curves": _curves(database, end),
+        "used": list(run.protocols),
+        "drawing": drawing_of(database, run),
+        "partitions": _partitions(run),
         "measures": MEASURES,
     }
+
+
+def progress(run: Run) -> dict[str, Any]:
+    """How far a run has got. One that says it is running, with no process behind it, was killed."""
+    killed = run.status == "running" and not is_being_written(Path(run.folder or ""))
+    status = "killed" if killed else run.status
+    return {"status": status, "steps": run.steps, "messages": run.messages}
+
+
+def episodes(database: Database) -> list[int]:
+    """The steps at which the snapshots' `episode` changes."""
+    query = """
+        SELECT step FROM (
+            SELECT step, state -> '$.episode' AS episode FROM world
+            WHERE contains(state, '"episode":') AND json_valid(state)
+        ) WHERE episode NOTNULL
+        QUALIFY episode::TEXT IS DISTINCT FROM lag(episode::TEXT) OVER (ORDER BY step)
+        ORDER BY step"""
+    found: list[int] = fetch(database, query)["step"].to_pylist()
+    return found
+
+
+def parting(first: Run, second: Run) -> dict[str, Any] | None:
+    """Where two runs part, as `diff` finds it. None if they do not."""
+    found = diff(first, second)
+    if found is None:
+        return None
+    text = str(found)
+    for run in (first, second):
+        text = text.replace(f"  {run.folder}\n", f"  {Path(run.folder or '').resolve().name}\n")
+    ids = [row and row["id"] for row in found.rows]
+    return {"step": found.step, "ids": ids, "text": text}
 
 
 def patterns_shown(run: Run, environment: bool) -> dict[str, Any]:
@@ -47,57 +84,37 @@ def patterns_shown(run: Run, environment: bool) -> dict[str, Any]:
         whole = patterns(run, environment=environment)
     except BadInput as problem:
         return {"problem": str(problem)}
-    names = whole.agents["agent"][:MOST_AGENTS].to_pylist()
-    spans = [
-        {
-            "first": span.first,
-            "last": span.last,
-            "summary": span.summary,
-            "estimated": span.network.sources is not None,
-            "matrix": span.matrix(names),
-            "agents": [row for row in span.agents.to_pylist() if row["agent"] in names],
-            "performatives": span.performatives.to_pylist(),
-            "protocols": span.protocols.to_pylist(),
-            "outcomes": span.outcomes.to_pylist(),
-            "variants": span.variants[:MOST_VARIANTS].to_pylist(),
-        }
-        for span in (whole, *whole.windows)
-    ]
-    return {"names": names, "agents": len(whole.agents), "whole": spans[0], "windows": spans[1:]}
+    return {"whole": _span_shown(whole), "windows": list(map(_span_shown, whole.windows))}
 
 
-def _maze(settings: dict[str, Any]) -> dict[str, Any] | None:
-    """The taxi world's map. Another model may well have settings of the same names."""
-    try:
-        maze = Maze(str(settings["maze"]))
-        trips = [[maze.sites[site] for site in trip] for trip in settings["passengers"]]
-    except (KeyError, TypeError, ValueError):
-        return None
-    size = (maze.width, maze.height)
-    return {"size": size, "walls": maze.walls, "sites": list(maze.sites.items()), "trips": trips}
+def _span_shown(span: "Span") -> dict[str, Any]:
+    agents = span.agents.to_pylist()
+    places = {row["agent"]: place for place, row in enumerate(agents)}
+    columns = (span.links[name].to_pylist() for name in ("sender", "receiver", "messages"))
+    links = [(places[a], places[b], count) for a, b, count in zip(*columns, strict=True)]
+    # Each agent keeps its busiest link, so that none seems to be alone.
+    busiest = {end: link for link in reversed(links) for end in link[:2]}
+    return {
+        "first": span.first,
+        "last": span.last,
+        "summary": span.summary,
+        "estimated": span.network.sources is not None,
+        "matrix": span.matrix(list(places)[:MATRIX_AGENTS]),
+        "agents": agents,
+        "links": list(dict.fromkeys([*links[:GRAPH_LINKS], *busiest.values()])),
+        "all_links": len(links),
+        "performatives": span.performatives.to_pylist(),
+        "protocols": span.protocols.to_pylist(),
+        "outcomes": span.outcomes.to_pylist(),
+        "variants": span.variants[:MOST_VARIANTS].to_pylist(),
+    }
 
 
-def _curves(database: Database, end: int) -> list[dict[str, Any]]:
-    series = records(
-        database,
-        f"""WITH series AS (
-                SELECT metric, agent, count(*) > {CURVE_POINTS} AS averaged,
-                    count(*) OVER (PARTITION BY metric) AS agents
-                FROM metrics WHERE isfinite(value) GROUP BY metric, agent
-                QUALIFY dense_rank() OVER (ORDER BY metric) <= {MOST_METRICS} AND row_number()
-                    OVER (PARTITION BY metric ORDER BY length(agent), agent) <= {MOST_SERIES}
-            ), points AS (
-                SELECT metric, agent, averaged, agents, min(step) AS at, avg(value) AS value
-                FROM metrics JOIN series USING (metric, agent) WHERE isfinite(value)
-                GROUP BY metric, agent, averaged, agents,
-                    if(averaged, step // {end // CURVE_POINTS + 1}, step)
-            )
-            SELECT metric, agent, averaged, agents, list("at" ORDER BY "at") AS steps,
-                list(value ORDER BY "at") AS "values"
-            FROM points GROUP BY metric, agent, averaged, agents
-            ORDER BY metric, length(agent), agent""",
-    )
+def _partitions(run: Run) -> list[dict[str, Any]]:
+    network = run.settings.get("network") or {}
+    scopes = ("links", "performatives", "protocols", "ids")
     return [
-        {"metric": metric, "series": list(own)}
-        for metric, own in groupby(series, itemgetter("metric"))
+        partition | {"only": {name: rule[name] for name in scopes if rule.get(name)}}
+        for rule in (network, *network.get("rules", ()))
+        for partition in rule.get("partitions", ())
     ]

@@ -1,7 +1,7 @@
 """Serving the page, and windows of the run as it asks for them, on loopback behind a token."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -12,11 +12,13 @@ from urllib.parse import parse_qsl
 
 from ...errors import BadInput
 from ..folder import Run
-from ..patterns.steps import last_step, span_of
-from ..query import Database, Filter, connect, traced
+from ..patterns.steps import last_step
+from ..query import Database, connect, traced
 from .bundle import as_json, page
-from .overview import overview, patterns_shown
-from .windows import conversations_in, locate, search, window, window_around
+from .curves import curves
+from .overview import episodes, overview, parting, patterns_shown, progress
+from .searching import UNSEARCHED, count_matches, is_id, next_match
+from .windows import conversations_in, locate, window, window_around
 
 #: The bytes of each table in one window: about 10,000 short messages.
 SERVED_BYTES = 2_000_000
@@ -27,13 +29,22 @@ Query = dict[str, str]
 
 
 class Server(ThreadingTCPServer):
-    """Reads the folder afresh for each request, so a live run's page is current on reloading."""
+    """Serves one run, or two side by side. It reads their folders afresh for each request.
+
+    Args:
+        folders: The runs' folders.
+        port: The loopback port, or 0 for any free one.
+        first: The step to open at. None opens where the run failed or the two part, if they do.
+
+    Raises:
+        BadInput: If the port cannot be used.
+    """
 
     daemon_threads = True
     allow_reuse_address = True
 
-    def __init__(self, folder: Path, port: int = 0, first: int = 0) -> None:
-        self.folder = folder
+    def __init__(self, folders: Sequence[Path], port: int = 0, first: int | None = None) -> None:
+        self.folders = folders
         self.first = first
         self.token = secrets.token_urlsafe(24)
         try:
@@ -55,7 +66,7 @@ class _Handler(BaseHTTPRequestHandler):
         token, slash, route = path.removeprefix("/").partition("/")
         if not (slash and secrets.compare_digest(token.encode(), self.server.token.encode())):
             self.send_error(HTTPStatus.FORBIDDEN, "Use the whole address that comity view printed")
-        elif route and route not in _ROUTES:
+        elif route and route not in (*_ROUTES, "progress"):
             self.send_error(HTTPStatus.NOT_FOUND)
         else:
             self._send(*self._answer(route, dict(parse_qsl(query))))
@@ -65,11 +76,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, route: str, query: Query) -> tuple[str, bytes]:
         try:
-            run = traced(self.server.folder)
+            folders = self.server.folders
+            if not route:
+                return "text/html", _page(list(map(traced, folders)), self.server.first).encode()
+            run = traced(folders[-1 if _number(query, "run") else 0])
+            if route == "progress":  # asked every few seconds, so it opens no table
+                return "application/json", as_json(progress(run))
             with connect(run) as database:
-                if route:
-                    return "application/json", as_json(_ROUTES[route](database, run, query))
-                return "text/html", _page(database, run, self.server.first).encode()
+                return "application/json", as_json(_ROUTES[route](database, run, query))
         except BadInput as problem:
             if route:
                 return "application/json", as_json({"problem": str(problem)})
@@ -86,10 +100,21 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
 
-def _page(database: Database, run: Run, first: int) -> str:
-    whole = overview(database, run, last_step(database, run))
-    held = _window(database, run, {"step": str(first)})
-    return page(whole["name"], {"served": True, "overview": whole, "window": held, "step": first})
+def opening(runs: Sequence[Run], first: int | None) -> dict[str, Any]:
+    """What a served and a saved page both begin with, such as the `step` to open at."""
+    parted = parting(*runs) if len(runs) > 1 else None
+    event = parted or runs[0].failure or {}
+    step = (event.get("step") or 0) if first is None else first
+    return {"parting": parted, "step": step, "asked": first is not None, "unsearched": UNSEARCHED}
+
+
+def _page(runs: Sequence[Run], first: int | None) -> str:
+    data, shown = opening(runs, first), []
+    for run in runs:
+        with connect(run) as database:
+            held = _window(database, run, {"step": str(data["step"])})
+            shown.append({"overview": overview(database, run), "window": held})
+    return page(shown[0]["overview"]["name"], data | {"served": True, "runs": shown})
 
 
 def _window(database: Database, run: Run, query: Query) -> dict[str, Any]:
@@ -97,7 +122,7 @@ def _window(database: Database, run: Run, query: Query) -> dict[str, Any]:
     if "id" in query:
         step, skip = locate(database, query["id"])
     else:
-        step, skip = span_of(_number(query, "step"), end)[0], _number(query, "skip")
+        step, skip = min(_number(query, "step"), end), _number(query, "skip")
     if run.messages <= WHOLE_ROWS:
         whole = window(database, 0, end, 10 * SERVED_BYTES)
         if whole["last"] == end and whole["rest"] is None:
@@ -110,8 +135,9 @@ def _conversations(database: Database, run: Run, query: Query) -> Any:
 
 
 def _search(database: Database, run: Run, query: Query) -> Any:
-    later = Filter(first=_number(query, "after") + 1, environment=_number(query, "environment") > 0)
-    return {"id": search(database, query.get("text", ""), later)}
+    place = [_number(query, name) for name in ("step", "round", "seq")]
+    place[2] -= 1  # a decision's is -1
+    return {"match": next_match(database, query, place, _number(query, "backwards") > 0)}
 
 
 def _patterns(database: Database, run: Run, query: Query) -> Any:
@@ -129,5 +155,12 @@ _ROUTES: dict[str, Callable[[Database, Run, Query], Any]] = {
     "window": _window,
     "conversations": _conversations,
     "search": _search,
+    "count": lambda database, _, query: count_matches(database, query),
+    "is-id": lambda database, _, query: {"found": is_id(database, query.get("id", ""))},
     "patterns": _patterns,
+    "overview": lambda database, run, _: overview(database, run),
+    "episodes": lambda database, *_: episodes(database),
+    "curves": lambda database, run, query: curves(
+        database, last_step(database, run), query.get("agent")
+    ),
 }

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from ...errors import BadInput
+from ...protocol.timing import ARRIVAL_STEP_SQL
 from ..conversations import SavedConversation, conversations
 from ..folder import Run
 from ..query import Database, Filter, fetch, literal, scalar
+from ..trace.causes import unrecorded_causes
 
 #: What a row is taken to cost the page, in bytes, besides its JSON.
 ROW_BYTES = 150
 #: Longer content and reasons are cut to this many characters.
 LONGEST_TEXT = 100_000
-#: Of a conversation's like threads, so many are named; and of each, so many moves are given.
-_NAMED, _MOVES = 40, 200
+#: Of each of a conversation's threads, so many moves are given.
+_MOVES = 200
 
 
 def _cut(column: str) -> str:
@@ -32,9 +34,12 @@ class _Table:
 
 _TABLES = {
     "messages": _Table(
-        "messages",
-        f"""id, step, round, sender, receiver, performative, protocol, conversation, reply_by,
-            cause, content_type, {_cut("content")}, fate, dropped_by, delay, copy""",
+        """(FROM messages WHERE {steps}) LEFT JOIN (
+            SELECT id, text, to_json(struct_pack(*COLUMNS(* EXCLUDE (id, text))))::TEXT AS fields
+            FROM acl) USING (id)""",
+        f"""seq, id, step, round, sender, receiver, performative, protocol, conversation, reply_by,
+            cause, content_type, {_cut("content")}, fate, dropped_by, delay, copy,
+            {_cut("text")}, fields, {ARRIVAL_STEP_SQL} AS arrives""",
         "step, round, seq",
     ),
     "decisions": _Table(
@@ -91,7 +96,7 @@ def window(database: Database, first: int, last: int, budget: int, skip: int = 0
     world = f"""
         SELECT step, state FROM world WHERE step BETWEEN
             coalesce((SELECT max(step) FROM world WHERE step <= {first}), {first}) AND
-            coalesce((SELECT min(step) FROM world WHERE step >= {last}), {last})
+            coalesce((SELECT min(step) FROM world WHERE step > {last}), {last})
         ORDER BY step"""
     return {
         "first": first,
@@ -100,6 +105,7 @@ def window(database: Database, first: int, last: int, budget: int, skip: int = 0
         "rest": skip + limit if limit and more else None,
         **{name: table[:limit].to_pydict() for name, table in tables.items()},
         "world": fetch(database, world).to_pydict(),
+        **unrecorded_causes(database, first, last),
     }
 
 
@@ -131,19 +137,6 @@ def locate(database: Database, id: str) -> tuple[int, int]:
     return step, scalar(database, before)
 
 
-def search(database: Database, text: str, where: Filter) -> str:
-    """The id of the first message that passes the filter and has this text in it."""
-    words = "lower(concat_ws(' ', id, sender, receiver, performative, content_type, content))"
-    found: str | None = scalar(
-        database,
-        f"""SELECT id FROM messages
-            WHERE {where.sql()} AND contains({words}, lower({literal(text)})) LIMIT 1""",
-    )
-    if found is None:
-        raise BadInput("There is no later match.")
-    return found
-
-
 def conversations_in(database: Database, run: Run, first: int, last: int) -> list[dict[str, Any]]:
     """Those with a message in these steps, less lone messages that simply arrived."""
     found = conversations(database, run, Filter(first=first, last=last, environment=True))
@@ -156,12 +149,12 @@ def _described(talk: SavedConversation) -> dict[str, Any]:
     for thread in talk.threads:
         said = (row.performative for row in thread.messages[:_MOVES])
         moves = tuple(zip(said, thread.path, strict=False))
-        faults = tuple(fault for _, fault in thread.violations[:_NAMED])
+        faults = tuple(fault for _, fault in thread.violations)
         course = thread.outcome, moves, len(thread.path) - len(moves), faults
         alike.setdefault(course, []).append(thread.participant)
     threads = [
         dict(zip(("outcome", "moves", "more", "violations"), course, strict=True))
-        | {"participants": names[:_NAMED], "count": len(names)}
+        | {"participants": names}
         for course, names in alike.items()
     ]
     return {
@@ -172,5 +165,6 @@ def _described(talk: SavedConversation) -> dict[str, Any]:
         "last_step": talk.last_step,
         "messages": sum(len(thread.path) for thread in talk.threads),
         "outcome": talk.outcome,
+        "lost": sum(row.fate == "dropped" for thread in talk.threads for row in thread.messages),
         "threads": threads,
     }

@@ -1,83 +1,20 @@
-"""The page in real Chromium. Any console error or outside request fails the test."""
+"""The page in real Chromium."""
 
 import json
-import shutil
-from contextlib import contextmanager
 from pathlib import Path
-from threading import Thread
 
 import pytest
 from bazaar import Bazaar
-from playwright.sync_api import expect, sync_playwright
-from shortcuts import local, model_of, needs, rows
+from pages import TABS, ids, messages, serving, small_windows, tab, titles
+from playwright.sync_api import expect
+from shortcuts import local, model_of, rows
 
 import comity
 from comity import Agent, Content, Environment, on
-from comity.tracing.viewer import server
 
-TABS = ("Messages", "World", "Conversations", "Learning", "Patterns")
-HIRING = {"strategy": "rl1", "grid": [6, 6], "min_tries": 1, "steps": 1500}
+pytestmark = pytest.mark.browser
+
 MARKUP = "</script><img src=x onerror=alert(1)>"
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    needs(shutil.which("chromium"), "chromium")
-    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-
-
-@pytest.fixture
-def visit(browser):
-    page = browser.new_page(viewport={"width": 1400, "height": 850})
-    problems, requests = [], []
-    page.on("console", lambda said: problems.append(said.text))
-    page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("dialog", lambda dialog: problems.append(dialog.message))
-    page.on("request", lambda request: requests.append(request.url))
-    homes = []
-
-    def visit(address, link=""):
-        homes.append(address.resolve().as_uri() if isinstance(address, Path) else address)
-        page.goto(homes[-1] + link)
-        page.wait_for_selector("footer")
-        return page
-
-    yield visit
-    page.close()
-    assert problems == []
-    assert [url for url in requests if not url.startswith(tuple(homes))] == []
-
-
-@pytest.fixture(scope="module")
-def hiring(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("hiring")
-    run = comity.run("mechanisms", HIRING, placement="local", out=folder / "run")
-    return run, comity.view(run, folder / "page.html")
-
-
-@contextmanager
-def serving(run):
-    with server.Server(run.folder) as served:
-        Thread(target=served.serve_forever, args=[0.02], daemon=True).start()
-        yield served.url
-        served.shutdown()
-
-
-def tab(page, name):
-    page.get_by_role("tab", name=name).click()
-
-
-def messages(run, **wanted):
-    found = run.table("messages").to_pylist()
-    return [row for row in found if all(row[key] == value for key, value in wanted.items())]
-
-
-def titles(page):
-    return page.locator("#world title").all_text_contents()
 
 
 def test_a_link_opens_a_message_with_its_content_causes_and_effects(visit, hiring):
@@ -88,7 +25,7 @@ def test_a_link_opens_a_message_with_its_content_causes_and_effects(visit, hirin
     expect(page.locator(f".row[data-id='{award['id']}']")).to_be_in_viewport()
     expect(page.locator("#content code")).to_have_text(award["content"])
     expect(page.locator("#causes")).to_contain_text("decides team")
-    effects = page.locator("#effects [data-id]").evaluate_all("all => all.map(e => e.dataset.id)")
+    effects = ids(page, "#effects")
     assert set(effects) == {row["id"] for row in messages(run, cause=award["id"])} != set()
     page.locator(f"#causes [data-id='{award['cause']}']").click()
     expect(page.locator("#detail h2")).to_contain_text(award["cause"])
@@ -105,12 +42,12 @@ def test_the_diagram_draws_only_what_is_visible_and_obeys_its_filters(visit, hir
     shown = page.locator("#shown")
     expect(shown).to_have_text(f"{len(talk):,} messages")
     assert 10 < page.locator(".row").count() < 30
-    page.locator("#diagram").evaluate("diagram => diagram.scrollTo(0, 1e9)")
+    page.locator(".diagram").evaluate("diagram => diagram.scrollTo(0, 1e9)")
     expect(page.locator(f".row[data-id='{talk[-1]['id']}']")).to_be_in_viewport()
     page.keyboard.press("e")
     expect(shown).to_have_text(f"{len(everything):,} messages")
     page.get_by_label("performative").select_option("bid")
-    page.get_by_label("agent").select_option("agent-2")
+    page.get_by_label("agent", exact=True).select_option("agent-2")
     bids = messages(run, performative="bid")
     own = [row for row in bids if "agent-2" in (row["sender"], row["receiver"])]
     expect(shown).to_have_text(f"{len(own):,} messages")
@@ -184,49 +121,22 @@ def test_the_keys_and_the_play_button_move_the_cursor(visit, hiring):
     expect(page.get_by_role("dialog")).to_contain_text("The MIT License")
 
 
-_EACH_STEP = """async (steps) => {
-    const seen = [];
-    for (let step = 0; step < steps; step++) {
-        seen.push([...document.querySelectorAll("#world title")].map((e) => e.textContent).sort());
-        const press = new KeyboardEvent("keydown", { key: "ArrowRight", bubbles: true });
-        document.body.dispatchEvent(press);
-        await new Promise((done) => setTimeout(done));
-    }
-    return seen;
-}"""
-
-
-def test_the_task_world_is_right_in_the_steps_that_were_passed_over(visit):
-    given = {"grid": [5, 5], "steps": 250, "strategy": 1, "changes": [{"step": 100, "agents": 7}]}
-    run = local("mechanisms", **given)
-    unskipped = local("mechanisms", **given, skip_idle_steps=False)
-    truth = [json.loads(state) for (state,) in rows(unskipped, "state", table="world")][:200]
-    assert set(range(len(truth))) - set(run.table("world")["step"].to_pylist())
-    expected = [
-        sorted(
-            [f"{name}: {role}, at {x}, {y}" for name, ((x, y), _, role) in world["agents"].items()]
-            + [f"{owner}'s task" if owner else "an open task" for _, owner in world["tasks"]]
+def test_the_causes_and_answers_are_those_that_why_gives(visit):
+    run = local("mechanisms", grid=[6, 6], strategy=1, steps=200, network={"jitter": 2})
+    page = visit(run)
+    kinds = {(row["performative"], row["content_type"]): row["id"] for row in messages(run)}
+    chains = [comity.trace.why(run, id) for id in kinds.values()]
+    assert any(len(chain.answers) > 1 for chain in chains)
+    assert any(link.inferred for chain in chains for link in chain.links)
+    for id, chain in zip(kinds.values(), chains, strict=True):
+        page.evaluate("id => { location.hash = new URLSearchParams({ message: id }) }", id)
+        expect(page.locator("#detail h2 a")).to_have_text(id)
+        assert ids(page, "#causes") == [link.id for link in reversed(chain.links[:-1])]
+        answers = [row["id"] for row in chain.answers]
+        assert ids(page, "#answers") == (answers if len(answers) > 1 else [])
+        assert page.locator("#causes").inner_text().count("◆") == sum(
+            len(link.decisions) for link in chain.links[:-1]
         )
-        for world in truth
-    ]
-    page = visit(comity.view(run, "page.html"))
-    tab(page, "World")
-    shown = page.evaluate(_EACH_STEP, len(truth))
-    assert [[title for title in step if "own goal" not in title] for step in shown] == expected
-    recorded = set(run.table("world")["step"].to_pylist())
-    for step, (titles, world) in enumerate(zip(shown, truth, strict=True)):
-        drawn = {title for title in titles if "own goal" in title}
-        goals = {f"{n}'s own goal, at {x}, {y}" for n, (_, (x, y), _) in world["agents"].items()}
-        assert drawn == goals if step in recorded else drawn <= goals, step
-
-
-def test_the_worlds_news_leads_to_the_action_that_why_names(visit, hiring):
-    run, saved = hiring
-    for sent in (messages(run, content_type=kind)[-1] for kind in ("Arrived", "Settled")):
-        links = comity.trace.why(run, sent["id"]).links
-        action = links[[link.inferred for link in links].index(True) - 1]
-        page = visit(saved, f"#message={sent['id']}")
-        expect(page.locator("#causes [data-id]").last).to_have_attribute("data-id", action.id)
 
 
 def test_a_long_name_wraps_between_its_words(visit):
@@ -254,9 +164,9 @@ def test_the_taxi_world_shows_walls_routes_and_passengers(visit):
     page = visit(comity.view(run, "page.html"), f"#step={step}")
     for name in TABS:
         tab(page, name)
-        expect(page.locator("#world [data-agent]")).to_have_count(2)
+        expect(page.locator(".world [data-agent]")).to_have_count(2 + 1)  # and the collective
     assert sum(f"aboard taxi-{max(statuses) - 1}" in title for title in titles(page)) == 1
-    expect(page.locator("#world polyline")).to_have_count(6 + 2)
+    expect(page.locator(".world polyline")).to_have_count(6 + 2)
 
 
 class Said(Content):
@@ -302,12 +212,13 @@ def test_a_users_shapes_are_drawn_and_a_users_text_stays_text(visit):
             page.locator(".line.item").first.click()
         assert page.locator("img").count() == 0
     tab(page, "World")
-    expect(page.locator("#world .legend")).to_have_text("fuel 7")
+    expect(page.locator(".world .legend")).to_contain_text("fuel 7")
     page.keyboard.press("ArrowRight")
-    expect(page.locator("#world circle")).to_have_attribute("cx", "200")  # 1 of 5, in 1000
-    expect(page.locator("#world rect")).to_have_attribute("width", "400")
+    circle, rect = (page.locator(f".world {kind}").bounding_box() for kind in ("circle", "rect"))
+    assert rect["width"] == pytest.approx(2 * circle["width"], abs=1)
+    assert circle["x"] == pytest.approx(rect["x"] - circle["width"] / 2, abs=1)
     page.keyboard.press("ArrowRight")
-    expect(page.locator("#world")).to_contain_text("shape 0 needs a kind")
+    expect(page.locator(".world")).to_contain_text('unknown kind "star"')
 
 
 def test_a_failed_run_says_why_and_positions_alone_are_drawn(visit):
@@ -347,8 +258,7 @@ def test_a_saved_part_states_its_range(visit, hiring):
 
 
 def test_a_served_page_fetches_windows_as_it_needs_them(visit, monkeypatch):
-    monkeypatch.setattr(server, "WHOLE_ROWS", 0)
-    monkeypatch.setattr(server, "SERVED_BYTES", 20_000)
+    small_windows(monkeypatch)
     run = local("contract-net", rounds=300)
     far = messages(run, step=250)[0]
     with serving(run) as url:

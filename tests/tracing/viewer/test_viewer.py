@@ -34,6 +34,10 @@ def data_in(text):
     return json.loads(gzip.decompress(b64decode(re.search(r'id="data"[^>]*>([^<]*)', text)[1])))
 
 
+def first_run(path):
+    return data_in(path.read_text())["runs"][0]
+
+
 @settings(max_examples=4)
 @given(st.integers(2000, 20_000))
 def test_windows_of_any_size_hold_every_row_once(bazaar, budget):
@@ -69,30 +73,27 @@ class Writer(Agent):
 
 def test_very_long_content_is_cut_and_says_so():
     saved = comity.view(local(model_of({"a": Writer()})), "page.html")
-    content = data_in(saved.read_text())["window"]["messages"]["content"][0]
+    content = first_run(saved)["window"]["messages"]["content"][0]
     assert content.endswith("(cut short)") and len(content) < windows.LONGEST_TEXT + 20
 
 
 def test_a_run_too_large_to_save_is_saved_in_part_and_says_which(bazaar, monkeypatch, capsys):
     monkeypatch.setattr(viewing, "SAVED_BYTES", 8000)
-    held = data_in(comity.view(bazaar, "pages/part.html", step="2:").read_text())["window"]
+    held = first_run(comity.view(bazaar, "pages/part.html", step="2:"))["window"]
     assert held["first"] == 2 <= held["last"] < bazaar.steps - 1
     assert f"room only for steps 2 to {held['last']}" in capsys.readouterr().err
 
 
 def test_a_run_that_is_still_going_can_be_saved():
     with comity.start(Bazaar, out="live"):
-        assert (
-            data_in(comity.view("live", "live.html").read_text())["overview"]["run"]["status"]
-            == "running"
-        )
+        assert first_run(comity.view("live", "live.html"))["overview"]["status"] == "running"
 
 
 def test_the_command_saves_a_page_and_never_overwrites_a_file(bazaar):
     assert command("view", bazaar.folder, "--out", "page.html").stdout == "page.html\n"
     text = Path("page.html").read_text()
     assert str(bazaar.folder) not in json.dumps(data_in(text))
-    assert data_in(text)["overview"]["run"]["model"] == "Bazaar"
+    assert first_run(Path("page.html"))["overview"]["model"] == "Bazaar"
     again = command("view", bazaar.folder, "--out", "page.html")
     assert again.returncode == 2 and "page.html already exists" in again.stderr
     assert Path("page.html").read_text() == text
@@ -128,7 +129,7 @@ def test_the_server_is_on_loopback_needs_its_token_and_stops_on_ctrl_c(bazaar):
                     fetch(home + path)
                 assert refusal.value.code == status
             assert "whole number" in json.load(fetch(f"{url}window?step=1;x"))["problem"]
-            assert "no later match" in json.load(fetch(f"{url}search?text=%27"))["problem"]
+            assert json.load(fetch(f"{url}search?search=%27")) == {"match": None}
             with pytest.raises(BadInput, match="cannot serve on port"):
                 comity.view(bazaar, port=int(home.rpartition(":")[2]))
         finally:

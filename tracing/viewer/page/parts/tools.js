@@ -1,0 +1,45 @@
+// The filters of the views that show messages.
+
+import { html, useMemo } from "../base/libraries.js";
+import { holdsAll } from "../store/loading.js";
+import { findNext } from "../store/searching.js";
+import { setFilters, state } from "../store/state.js";
+import { AgentChoice, Chips, Choice, Switch } from "./widgets.js";
+
+const FATES = ["delivered", "late", "duplicate", "dead-letter", "dropped", "pending"];
+
+function Search() {
+  const onKeyDown = (event) => {
+    if (event.key === "Enter") findNext(event.shiftKey);
+    if (event.key === "Escape") setFilters({ search: "" });
+  };
+  return html`<input id="search" type="search" placeholder="Search" aria-label="search" value=${state.filters.search}
+      class=${state.filters.search ? "set" : ""} onInput=${(event) => setFilters({ search: event.target.value })} onKeyDown=${onKeyDown} />
+    ${
+      state.filters.search &&
+      html`<button aria-label="previous match" onClick=${() => findNext(true)}>↑</button>
+      <button aria-label="next match" onClick=${() => findNext(false)}>↓</button>`
+    }`;
+}
+
+export function MessageTools({ children }) {
+  const { held, overview } = state;
+  const options = useMemo(() => {
+    const partly = !holdsAll(state.run),
+      moves = partly ? overview.protocols.flatMap(([, own]) => own) : [];
+    return {
+      protocols: new Set([...held.sent.map((message) => message.protocol), ...(partly ? overview.used : [])]),
+      performatives: new Set([...held.sent.map((message) => message.performative), ...moves.map((move) => move[2])]),
+      fates: partly ? FATES : new Set(held.rows.map((row) => row.fate)),
+    };
+  }, [held]);
+  return html`<div class="tools">
+    <${Search} /><${AgentChoice} />
+    <${Choice} name="protocol" options=${options.protocols} />
+    <${Choice} name="performative" options=${options.performatives} />
+    <${Choice} name="fate" options=${options.fates} />
+    <${Switch} label="Environment" name="environment" />
+    ${(held.decisions.length > 0 || !state.filters.decisions) && html`<${Switch} label="Decisions" name="decisions" />`}
+    <${Chips} names=${["conversation"]} />${children}
+  </div>`;
+}
