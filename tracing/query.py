@@ -23,12 +23,12 @@ Database = duckdb.DuckDBPyConnection
 #: A run, or its folder.
 Source = Run | str | PathLike[str]
 
-#: Larger sorts and joins go through a temporary folder. Room to read the files comes on top.
+#: Larger sorts and joins go through a temporary folder. A run with large row groups gets more.
 MEMORY_BYTES = 500_000_000
 #: Each thread needs its own buffers. Together they read about `_READING_BYTES` at most.
-_THREADS, _READING_BYTES = 4, 128_000_000
-#: DuckDB holds a row group as it is stored and as it is decoded, and again to sort or join it.
-_COPIES = 6
+_THREADS, _READING_BYTES = 4, 64_000_000
+#: DuckDB holds a row group as it is stored and decoded, and needs many times that to parse JSON.
+_COPIES = 20
 _BATCH_ROWS, _BATCH_BYTES = 16_384, 16_000_000
 
 #: What `run.json` gives as the model and placement of a run that was read from ACL text.
@@ -118,7 +118,7 @@ def connect(run: Run) -> Database:
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
-            "memory_limit": f"{MEMORY_BYTES + _COPIES * threads * largest}B",
+            "memory_limit": f"{max(MEMORY_BYTES, _COPIES * threads * largest)}B",
             "temp_directory": str(spill),
             "threads": threads,
         }

@@ -33,6 +33,8 @@ def test_a_run_is_readable_although_a_row_group_is_larger_than_the_memory_limit(
         part.unlink()
     monkeypatch.setattr(query, "MEMORY_BYTES", 60_000_000)
     assert trace.check(run).ok and trace.diff(run, run) is None
+    longest = "SELECT max(len(content->>'pixels')) AS n FROM messages"
+    assert trace.sql(run, longest).to_pylist() == [{"n": 200_003}]
     batches = list(trace.follow(run))
     assert pa.Table.from_batches(batches)["content"].equals(table["content"])
     assert max(batch.nbytes for batch in batches) < 20_000_000
