@@ -38,7 +38,7 @@ _DATA = frozenset(
 _UNCHANGING = (
     *CONSTANT,
     *(staticmethod, classmethod, property, range),
-    *(BuiltinFunctionType, GetSetDescriptorType, MemberDescriptorType),
+    *(GetSetDescriptorType, MemberDescriptorType),
 )
 
 
@@ -71,12 +71,12 @@ class _Scope:
         self.changeable = [
             (label, value)
             for label, value in zip(survey.places, self._values, strict=True)
-            if not issubclass(type(value), _UNCHANGING) and self.looks_into(type(value))
+            if _can_change(value) and self.looks_into(type(value))
         ]
         self.participants = {
             id(part): path
             for label, value in zip(survey.places, self._values, strict=True)
-            if not issubclass(type(value), _UNCHANGING)
+            if _can_change(value)
             for path, part in islice(parts(value, label.rstrip(" ,"), 64), 256)
             if _is_models(type(part))
         }
@@ -250,6 +250,12 @@ class Lookout:
             pause = PAUSE_PER_COST * (perf_counter() - began)
             memory.due = max(memory.due, began - _SAVED_SECONDS) + pause
         return found
+
+
+def _can_change(value: Any) -> bool:
+    if type(value) is BuiltinFunctionType:  # such as `random.random`, which may have come by value
+        return not isinstance(value.__self__, ModuleType | type | None)
+    return not issubclass(type(value), _UNCHANGING)
 
 
 def _length(value: Any) -> int:

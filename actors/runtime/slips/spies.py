@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from random import Random
 from types import FrameType
 from typing import Any
 
@@ -56,7 +57,9 @@ class DrawSpy:
 
     def _called(self, frame: FrameType, event: str, function: Any) -> None:
         owner = getattr(function, "__self__", None) if event.startswith("c_") else None
-        if event == "c_call" and owner is GLOBAL_GENERATORS[0]:
+        if event == "call" and frame.f_code is Random.gauss.__code__:  # it may use a spare draw
+            owner = frame.f_locals["self"]
+        if event.endswith("call") and owner is GLOBAL_GENERATORS[0]:
             self._drew(0, frame)
         if event in ("c_return", "c_exception") and owner is not GLOBAL_GENERATORS[1]:
             self._numpys = generator_states()[1]  # if it changed, that was another thread
@@ -82,6 +85,7 @@ class DrawSpy:
         frame: FrameType | None = innermost
         through = set()
         while frame is not None and not self._owns(frame):
-            through.add(frame.f_globals.get("__name__", "").partition(".")[0])
+            if frame.f_globals is not generator_states.__globals__:  # a stand-in only forwards
+                through.add(frame.f_globals.get("__name__", "").partition(".")[0])
             frame = frame.f_back
         return frame, through

@@ -17,6 +17,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from shortcuts import local, model_of
 
 import comity
@@ -253,6 +254,15 @@ def test_a_spawned_agent_that_holds_its_parent_is_refused():
             self.spawn("child", Holder(self))
 
     assert "child.held is the agent parent" in refusal(model_of({"parent": Parent()}, steps=3))
+
+
+def test_a_distribution_that_is_given_a_generator_of_its_own_is_no_slip():
+    class Drawer(Holder):
+        def on_start(self):
+            self.record("drawn", self.held.rvs(random_state=np.random.default_rng(1)))
+
+    model = model_of({"a": Drawer(scipy.stats.norm(0, 1))}, steps=3)
+    assert local(model, checkpoint_seconds=0).status == "finished"
 
 
 def test_a_template_a_private_world_and_oneself_may_be_held():
