@@ -83,6 +83,7 @@ nav:
       - reference/contents.md
       - reference/protocols.md
       - reference/run-folder.md
+      - reference/shapes.md
       - reference/studies.md
       - reference/patterns.md
       - reference/acl.md
