@@ -78,6 +78,7 @@ nav:
           - reference/python/reading.md
           - reference/python/testing.md
           - reference/python/zoo.md
+          - reference/python/shipped.md
       - reference/commands.md
       - reference/trace.md
       - reference/contents.md
