@@ -1,12 +1,14 @@
 """The figures in any study's report."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from math import isfinite
 from typing import Any
 
-from .design import Design, describe, label
+from .design import SENT, Design, describe, label
 from .figures import (
     COLOURS,
+    MAX_POINTS,
     Gallery,
     along,
     bands,
@@ -16,7 +18,7 @@ from .figures import (
     plain_ticks,
     shortened,
 )
-from .inference import Contrast, Estimate, estimate
+from .inference import Contrast, Estimate, Sample, estimate
 from .page import Block
 from .results import Results
 
@@ -86,21 +88,55 @@ class Charts:
         """A list of numbers from each run, as means in a band."""
         results, design, name = self.results, self.design, curve.removesuffix(".curve")
         cells = range(min(design.cells, MAX_LINES))
+        over = design.file.over if curve != name and design.file.over != name else None
         steps: dict[int, tuple[int, ...]] = {}
         if curve != name:
             # Runs that record in different steps can only be lined up by their points' order.
             kinds = [{tuple(s) for s in results.sample(f"{curve}_steps", c) if s} for c in cells]
             if all(len(kind) <= 1 for kind in kinds):
                 steps = {cell: kind.pop() for cell, kind in enumerate(kinds) if kind}
-        lines = {self._tell(c): along(results.sample(curve, c), steps.get(c)) for c in cells}
+        across, caption = "step" if steps else "point", f"Mean {name} over the runs."
+        if over:
+            lines = {self._tell(c): self._over(name, over, c) for c in cells}
+            across = f"{over} so far" if over == SENT else over
+            caption = f"Mean {name} against mean {across}. The bands are of {name} alone."
+        elif curve == f"{SENT}.curve":
+            lines, across = {self._tell(c): self._sent(c) for c in cells}, "step"
+        else:
+            lines = {self._tell(c): along(results.sample(curve, c), steps.get(c)) for c in cells}
         blocks: list[Block] = []
-        with self.gallery.draw(f"{name}-curve", f"Mean {name} over the runs.", blocks) as figure:
-            axes = figure.add_subplot(xlabel="step" if steps else "point", ylabel=brief(name))
+        with self.gallery.draw(f"{name}-curve", caption, blocks) as figure:
+            axes = figure.add_subplot(xlabel=brief(across), ylabel=brief(name))
             bands(axes, lines)
             legend(figure, axes)
         if design.cells > MAX_LINES:
             blocks.append(f"These are the first {MAX_LINES} of {design.cells:,} combinations.")
         return blocks
+
+    def _over(self, name: str, over: str, cell: int) -> list[tuple[float, Estimate]]:
+        """A curve's means, each at the mean value that another curve had in that step."""
+        whens = self.results.sample(f"{name}.curve_steps", cell)
+        xs = along(self._as_of(over, cell, whens))
+        ys = along(self.results.sample(f"{name}.curve", cell))
+        return [(x.mean, y) for (_, x), (_, y) in zip(xs, ys, strict=False) if x.mean is not None]
+
+    def _sent(self, cell: int) -> list[tuple[float, Estimate]]:
+        """The messages so far, at the same steps in every run."""
+        whens = self.results.sample(f"{SENT}.curve_steps", cell)
+        steps = sorted({step for run in whens for step in run or ()})
+        steps = steps[:: -(len(steps) // MAX_POINTS + 1)][::-1]
+        return along(self._as_of(SENT, cell, [steps] * len(whens)), steps)
+
+    def _as_of(self, name: str, cell: int, whens: Sequence[Any]) -> list[Sample | None]:
+        """For each run, the last value that a curve had by each of some steps."""
+        values, steps = (self.results.sample(f"{name}.{p}", cell) for p in ("curve", "curve_steps"))
+        first = 0 if name == SENT else None
+        return [
+            None
+            if when is None or at is None
+            else [run[n - 1] if (n := bisect_right(at, step)) else first for step in when]
+            for run, at, when in zip(values, steps, whens, strict=True)
+        ]
 
     def _tell(self, cell: int, axes: Sequence[str] | None = None) -> str:
         """What sets a combination apart, with each long value cut down to where it differs."""
@@ -143,7 +179,7 @@ class Charts:
         longest = min(40, max(len(name) for lines in panels.values() for name in lines))
         size = (max(7.2, max(2, 1 + 0.08 * longest) + 2.4 * len(panels)), 3.6)
         with self.gallery.draw(metric, f"Mean {metric} by {across}.", blocks, size) as figure:
-            row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+            row = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
             for axes, (title, lines) in zip(row, panels.items(), strict=True):
                 axes.set(title=brief(title, 24), xlabel=brief(across))
                 bands(axes, lines, marked=True)

@@ -29,6 +29,8 @@ MAX_CELLS = 100_000
 
 #: The name of the axis whose values are the study's cases.
 CASE = "case"
+#: The curve that every model has: the messages sent so far.
+SENT = "messages"
 
 
 class StudyFile(BaseModel):
@@ -44,6 +46,7 @@ class StudyFile(BaseModel):
     metrics: list[str] = []
     minimize: list[str] = []
     curves: list[str] = []
+    over: str | None = None
     compare: str | None = None
     against: str | None = None
     pretrain: bool = False
@@ -82,8 +85,12 @@ class Design:
                 f"combinations; the limit is {MAX_RUNS:,} runs and {MAX_CELLS:,} combinations"
             )
         self._check_axes()
+        if file.over and not set(file.curves) - {file.over}:
+            raise BadInput(f"over: name in `curves` what to draw against {file.over}")
+        #: The curves that each run keeps.
+        self.curves = list(dict.fromkeys([*file.curves, *filter(None, [file.over])]))
         #: What each run gives besides the model's metrics: tables of measures, and curves.
-        self.extras = tables_for(self.named_metrics) | {f"{name}.curve" for name in file.curves}
+        self.extras = tables_for(self.named_metrics) | {f"{name}.curve" for name in self.curves}
         self._pretrained: set[int] = set()
         #: Each cell's model, made once: a file that a validator reads may be out of a worker's
         #: reach, and a default may be drawn at random.

@@ -64,7 +64,7 @@ class Gallery:
         self._folder.mkdir(exist_ok=True)
         with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            figure = Figure(size, layout="constrained")
+            figure = Figure(size, dpi=150, layout="constrained")
             yield figure
             # Laid out once: while it has an engine, each saving draws the figure twice.
             ConstrainedLayoutEngine().execute(figure)
@@ -78,7 +78,10 @@ class Gallery:
 
 def brief(text: str, width: int = _LINE) -> str:
     """A label on as many lines as it takes to fit a figure."""
-    return textwrap.fill(" ".join(printable(text).split()), width, max_lines=20, placeholder="…")
+    text = " ".join(printable(text).split())
+    parts = re.split(r"(?<=,) (?=\S+ = )", text) if len(text) > width else [text]  # by setting
+    lines = (textwrap.fill(part, width, max_lines=6, placeholder="…") for part in parts)
+    return "\n".join(lines)
 
 
 def shortened(values: Sequence[str]) -> list[str]:
@@ -95,8 +98,13 @@ def shortened(values: Sequence[str]) -> list[str]:
     def cut(text: str) -> str:
         if len(text) <= _VALUE:
             return text
-        half = _VALUE // 2
-        kept = {n for at in (common, shared[text]) for n in range(at - half // 2, at + half)}
+        kept: set[int] = set()
+        for at in (common, shared[text]):  # the word there, or as much of it as fits
+            before, after = re.search(r"[^\W_]*$", text[max(0, at - 10) : at]), text[at : at + 18]
+            word = re.match(r".?[^\W_]*", after)
+            assert before and word
+            kept.update(range(at - len(before[0]), at + word.end()))
+        kept = kept or set(range(len(text) - _VALUE, len(text)))
         return re.sub("\0+", "…", "".join(c if n in kept else "\0" for n, c in enumerate(text)))
 
     short = list(map(cut, texts))
@@ -142,7 +150,9 @@ def legend(figure: Figure, axes: Axes) -> None:
     if len(handles) > 1:
         lines = sum(label.count("\n") + 1.5 for label in labels)
         figure.set_figheight(max(figure.get_figheight(), 0.3 + 0.16 * lines))
-        figure.legend(handles, labels, loc="outside right center")
+        figure.legend(
+            handles, [label.replace("\n", "\n ") for label in labels], loc="outside right center"
+        )
 
 
 def intervals(axes: Axes, rows: Sequence[tuple[str, Estimate]]) -> None:

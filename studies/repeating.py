@@ -14,31 +14,51 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import cloudpickle
-
 from ..actors.runtime.placement.choice import Placement
-from ..actors.runtime.placement.shipping import pack_code
+from ..actors.runtime.placement.shipping import Code, pack_code, pack_job
 from ..errors import BadInput, RunFailed
+from .design import Design
 from .trial import Outcome, Trial
 
 _WAY_OUT = "The setting check_slips = false turns this check off"
 
 
-class Repetition:
-    """One run, which is being played in a fresh process."""
+class Repeater:
+    """Plays a study's runs in fresh processes, with its code as it was before any run.
 
-    def __init__(self, trial: Trial, number: int, scratch: Path) -> None:
-        self.number = number
+    Raises:
+        BadInput: If the model cannot be sent to another process.
+    """
+
+    def __init__(self, trial: Trial) -> None:
         self._design = trial.design
-        self._scratch = scratch
         try:
-            job = (pack_code(trial.design.kind), cloudpickle.dumps(trial), number)
+            self._job = (pack_code(trial.design.kind), pack_job(trial))
         except (TypeError, pickle.PicklingError) as error:
             raise BadInput(
                 f"the model cannot be sent to a fresh process, to play a run again: {error}. "
                 + _WAY_OUT
             ) from None
-        (scratch / "job").write_bytes(pickle.dumps(job))
+
+    @contextmanager
+    def playing(self, number: int) -> Iterator["Repetition"]:
+        """Start a run in a fresh process, which ends with the block."""
+        with TemporaryDirectory(prefix="comity-") as scratch:
+            repetition = Repetition(self._design, self._job, number, Path(scratch))
+            try:
+                yield repetition
+            finally:
+                repetition.stop()
+
+
+class Repetition:
+    """One run, which is being played in a fresh process."""
+
+    def __init__(self, design: Design, job: tuple[Code, bytes], number: int, scratch: Path) -> None:
+        self.number = number
+        self._design = design
+        self._scratch = scratch
+        (scratch / "job").write_bytes(pickle.dumps((*job, number)))
         variables = {
             "PYTHONHASHSEED": "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1",
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
@@ -74,17 +94,6 @@ class Repetition:
         """End the process, if it is still going."""
         self._process.kill()
         self._process.wait()
-
-
-@contextmanager
-def repeating(trial: Trial, number: int) -> Iterator[Repetition]:
-    """Start a run in a fresh process, which ends with the block."""
-    with TemporaryDirectory(prefix="comity-") as scratch:
-        repetition = Repetition(trial, number, Path(scratch))
-        try:
-            yield repetition
-        finally:
-            repetition.stop()
 
 
 def _difference(first: Outcome, again: Outcome) -> str | None:

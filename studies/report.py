@@ -28,7 +28,9 @@ def write_report(results: Results) -> None:
     for metric in results.metrics[:MAX_METRICS]:
         blocks += [Heading(metric), *_section(results, metric, charts)]
     for curve in results.curves[:MAX_METRICS]:
-        blocks += [Heading(f"{curve.removesuffix('.curve')} over time"), *charts.curve(curve)]
+        name, over = curve.removesuffix(".curve"), design.file.over
+        across = f"against {over}" if over not in (None, name) and name != curve else "over time"
+        blocks += [Heading(f"{name} {across}"), *charts.curve(curve)]
     if max(len(results.metrics), len(results.curves)) > MAX_METRICS:
         blocks.append(f"Only the first {MAX_METRICS} metrics are shown. `metrics` can name others.")
     title = design.file.title or f"A study of {design.name.rpartition(':')[2]}"

@@ -29,6 +29,7 @@ def study(
     metrics: Sequence[str] | None = None,
     minimize: Sequence[str] | None = None,
     curves: Sequence[str] | None = None,
+    over: str | None = None,
     compare: str | None = None,
     against: str | None = None,
     pretrain: bool | None = None,
@@ -58,7 +59,9 @@ def study(
             gives every run its own.
         metrics: The metrics to report. The default is all that are numbers.
         minimize: The metrics whose best mean is the lowest.
-        curves: Metrics that the model records as it goes, to draw over time.
+        curves: Metrics that the model records as it goes, to draw over time. `messages` is the
+            number sent so far.
+        over: A curve, such as `messages`, to draw the others against in place of the step.
         compare: The axis whose values are tested against each other.
         against: A metric to draw each other metric against.
         pretrain: Whether each run starts from the tables learnt on another seed.
@@ -89,6 +92,7 @@ def study(
         "metrics": _names(metrics),
         "minimize": _names(minimize),
         "curves": _names(curves),
+        "over": over,
         "compare": compare,
         "against": against,
         "pretrain": pretrain,

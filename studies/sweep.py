@@ -14,7 +14,7 @@ from ..tracing.patterns.scalars import MEASURES
 from .design import Design, covers
 from .measures import PATTERNS
 from .progress import progress_of
-from .repeating import Repetition, repeating
+from .repeating import Repeater, Repetition
 from .results import Results
 from .store import Store, open_store
 from .trial import Outcome, Trial, lost
@@ -49,7 +49,8 @@ class Means:
 def sweep(design: Design, folder: Path, means: Means) -> Results:
     """Bring a study's folder up to date, and write its tables."""
     identity = design.check()
-    trial, checked = Trial(design), design.model(0).check_slips
+    trial = Trial(design)
+    repeater = Repeater(trial) if design.model(0).check_slips else None
     with open_store(folder) as store, ExitStack() as stack:
         store.claim(identity, design.size, design.inputs())
         missing = store.missing(design)
@@ -57,10 +58,10 @@ def sweep(design: Design, folder: Path, means: Means) -> Results:
         names.check(store.outcomes())
         try:
             early = None
-            if checked and missing:
-                _repeat_last(trial, store, _NO_LONGER)
+            if repeater and missing:
+                _repeat_last(repeater, store, _NO_LONGER)
                 if means.workers not in (0, 1):  # beside the others, so that it adds no wait
-                    early = stack.enter_context(repeating(trial, design.size - 1))
+                    early = stack.enter_context(repeater.playing(design.size - 1))
             with (
                 deferred_interrupts() as interrupted,
                 progress_of(design, done, means.progress) as show,
@@ -74,8 +75,8 @@ def sweep(design: Design, folder: Path, means: Means) -> Results:
                     show(outcomes)
                     if interrupted.is_set():
                         raise KeyboardInterrupt
-            if checked and not store.repeated:
-                _repeat_last(trial, store, _UNREPEATABLE, early)
+            if repeater and not store.repeated:
+                _repeat_last(repeater, store, _UNREPEATABLE, early)
                 store.mark_repeated()
         except KeyboardInterrupt:
             raise KeyboardInterrupt(
@@ -87,12 +88,14 @@ def sweep(design: Design, folder: Path, means: Means) -> Results:
     return results
 
 
-def _repeat_last(trial: Trial, store: Store, advice: str, early: Repetition | None = None) -> None:
+def _repeat_last(
+    repeater: Repeater, store: Store, advice: str, early: Repetition | None = None
+) -> None:
     """The last run is the one that most others could have left something behind for."""
     if (last := store.last_finished()) is None:
         return
     begun = early is not None and early.number == last.number
-    with nullcontext(early) if begun else repeating(trial, last.number) as repetition:
+    with nullcontext(early) if begun else repeater.playing(last.number) as repetition:
         assert repetition is not None
         repetition.check(last, advice)
 
@@ -154,6 +157,6 @@ class _Names:
             sparse = name.startswith(f"{PATTERNS}.")
             if not (sparse or any(covers(name, metric) for metric in self._metrics)):
                 raise BadInput(unknown("metric", name, self._metrics))
-        for name in self._design.file.curves:
+        for name in self._design.curves:
             if name not in self._recorded:
                 raise BadInput("curves: " + unknown("recorded metric", name, self._recorded))

@@ -12,7 +12,8 @@ from ..actors.runtime.driver.plan import Plan
 from ..actors.runtime.sources.inputs import Inputs
 from ..errors import BadInput, RunFailed
 from ..running.starting import learnt_rows
-from .design import Design
+from ..tracing.folder import Run
+from .design import SENT, Design
 from .measures import measure
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ class Trial:
 
     def _play(self, outcome: Outcome, folder: Path | None) -> None:
         design, file, number = self.design, self.design.file, outcome.number
-        traced, learnt = file.trace or design.measured, []
+        traced, learnt = file.trace or design.measured or SENT in design.curves, []
 
         def plan_for(seed: int, *rest: Any) -> Plan:
             return Plan(design.name, design.model(number), seed, design.placement, *rest)
@@ -91,11 +92,13 @@ class Trial:
             outcome.extras |= measure(run, design.extras)
         if file.trace:
             metrics.setdefault("digest", run.digest)
-        if file.curves:
+        if design.curves:
             recorded = run.table("metrics")
             outcome.recorded = recorded["metric"].unique().to_pylist()
-            for name in file.curves:
-                outcome.extras[f"{name}.curve"] = _curve(recorded, name)
+            for name in design.curves:
+                built_in = name == SENT and name not in outcome.recorded
+                outcome.extras[f"{name}.curve"] = _sent(run) if built_in else _curve(recorded, name)
+            outcome.recorded.append(SENT)
         outcome.metrics = metrics
 
 
@@ -112,6 +115,19 @@ def _flattened(metrics: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[prefix + name] = value
     return flat
+
+
+def _sent(run: Run) -> dict[str, list[float]]:
+    """The messages sent so far, counting each receiver, after each step that has any."""
+    from ..tracing.query import connect, fetch
+
+    query = """
+        SELECT step, (sum(count(*)) OVER (ORDER BY step))::BIGINT AS sent
+        FROM messages WHERE copy = 0 GROUP BY step ORDER BY step
+    """
+    with connect(run) as database:
+        sent = fetch(database, query).to_pydict()
+    return {f"{SENT}.curve": sent["sent"], f"{SENT}.curve_steps": sent["step"]}
 
 
 def _curve(recorded: "pa.Table", name: str) -> dict[str, list[float]]:

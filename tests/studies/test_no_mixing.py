@@ -19,6 +19,12 @@ class Till(comity.Agent):
 class Shop(comity.Model):
     def build(self): return comity.System({{"till": Till({built})}}, steps=3)
 """
+HANDLER = """
+class Till(Till):
+    def on_start(self): self.send("till", "inform")
+    @comity.on("inform")
+    def hear(self, message): pass
+"""
 UNCHECKED = {"check_slips": False}
 
 
@@ -106,14 +112,16 @@ def test_a_module_in_another_folder_is_part_of_the_code(tmp_path_factory):
 
 @pytest.mark.slow
 def test_classes_that_are_in_no_file_are_hashed_too():
-    def session(runs, rate, result):
-        source = SHOP.format(top=f"RATES = [{rate}]", built="RATES[0]", result=result)
-        source += f"comity.study(Shop, runs={runs}, workers=0, out='out', settings={UNCHECKED})"
+    def session(runs, rate, cached):
+        top = f"import functools\nRATES = [{rate}]\n@functools.cache\ndef rate(): return {cached}"
+        source = SHOP.format(top=top, built="rate()", result="self.demand") + HANDLER
+        for more in (0, 1):  # a run must leave the hash as it was
+            source += f"comity.study(Shop, runs={runs + more}, workers=0, out='out')\n"
         return subprocess.run([sys.executable, "-c", source], capture_output=True, text=True).stderr
 
-    assert session(1, 1, "self.demand") == session(2, 1, "self.demand") == ""
-    assert "what differs: code" in session(3, 1, "-self.demand")
-    assert "what differs: code" in session(3, 2, "self.demand")
+    assert session(1, 1, "RATES[0]") == session(2, 1, "RATES[0]") == ""
+    assert "what differs: code" in session(4, 1, "-RATES[0]")
+    assert "what differs: code" in session(4, 2, "RATES[0]")
 
 
 def test_how_a_study_is_operated_is_no_part_of_what_it_is():

@@ -40,6 +40,35 @@ def test_a_paired_study_opens_with_the_winner_and_the_margin(minimize, opening):
     assert margin == pytest.approx(gap / 5, abs=0.01)
 
 
+class Talker(comity.Agent):
+    def __init__(self, pace):
+        self.pace = pace
+
+    def on_start(self):
+        for _ in range(self.pace):
+            self.send("talker", "inform")
+        self.record("cost", 10 - self.now)
+        self.after(2, self.on_start)
+
+    @comity.on("inform")
+    def hear(self, message):
+        pass
+
+
+class Talk(Game):
+    def build(self):
+        return comity.System({"talker": Talker(self.skill)}, steps=6)
+
+
+def test_a_curve_can_be_drawn_against_the_messages_so_far(monkeypatch):
+    drawn = []
+    monkeypatch.setattr("comity.studies.charts.bands", lambda axes, lines: drawn.append(lines))
+    options = {"runs": 2, "workers": 0, "metrics": ["messages"], "over": "messages"}
+    comity.study(Talk, {"skill": [1, 3]}, curves=["cost", "messages"], **options)
+    cost, sent = ([(x, y.mean) for x, y in lines["skill = 3"]] for lines in drawn)
+    assert cost == [(3, 10), (6, 8), (9, 6)] and sent == [(0, 3), (2, 6), (4, 9)]
+
+
 def test_a_lead_that_chance_could_give_wins_nothing():
     found = compare_paired({"a": [1, 2, 3], "b": [2, 1, 3.5]})
     assert found.winners == () and (found.lead.first, found.lead.second) == ("a", "b")

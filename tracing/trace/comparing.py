@@ -197,6 +197,9 @@ def _compared(runs: tuple[Run, Run], sent: str, when: str, whole: bool) -> Diffe
         if not (firsts or final):
             return None
         inputs = _unequal(_inputs(runs[0]), _inputs(runs[1]))
+        hashing = tuple(run.versions.get("hash_seed") for run in runs)
+        if None not in hashing and hashing[0] != hashing[1]:
+            inputs["hash seed"] = hashing
         if _first_unequal(first, second, "FROM learnt_at_start"):
             inputs["starting tables"] = (str(runs[0].folder), str(runs[1].folder))
     step, agent = min(firsts, key=lambda first: first[0], default=(runs[0].steps, ""))
@@ -243,6 +246,7 @@ def _place(row: Row, ranks: Mapping[str, int]) -> tuple[int, int, int]:
 
 def _inputs(run: Run) -> dict[str, Any]:
     versions = {f"version of {name}": version for name, version in run.versions.items()}
+    versions.pop("version of hash_seed", None)
     settings = without_operation(run.settings)
     return {**settings, "model": run.model, "seed": run.seed, **versions, **run.inputs}
 

@@ -1,16 +1,22 @@
 """Sending a user's modules to workers, which may not see the user's disk."""
 
+import io
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.abc import SourceLoader
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_loader
 from pathlib import Path
 from types import ModuleType
+from typing import Any
+
+import cloudpickle
 
 from ....errors import BadInput
 from ..sources.imports import own_files
+from ..sources.live import CachedFunction
 from ..sources.loaded import note_modules, source_of, users_file
 from ..sources.scripts import execute
 
@@ -57,6 +63,25 @@ def pack_code(model: type) -> Code:
             "give the model a folder of its own"
         )
     return Code({name: (str(p), source_of(name, p, strict=False)) for name, p in paths.items()})
+
+
+def pack_job(job: object) -> bytes:
+    """Pickle something for another process, with whatever it uses of the running script."""
+    file = io.BytesIO()
+    _JobPickler(file).dump(job)
+    return file.getvalue()
+
+
+class _JobPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        # It would go by name, and the other process has no such script.
+        if isinstance(value, CachedFunction) and value.__module__ == "__main__":
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
 
 
 def _modules_in(folder: Path, prefix: str) -> Iterator[tuple[str, Path]]:

@@ -12,11 +12,9 @@ from math import ceil
 from time import monotonic
 from typing import Any, Generic, TypeVar
 
-import cloudpickle
-
 from ....errors import BadInput
-from .launcher import on_a_cluster, ray_session
-from .shipping import Code, pack_code
+from .launcher import on_a_cluster, ray_session, worker_options
+from .shipping import Code, pack_code, pack_job
 
 Result = TypeVar("Result")
 
@@ -41,7 +39,7 @@ def spread(
     `code` is the model class, whose source the workers need. Closing this cancels what is left.
     """
     try:
-        packed = cloudpickle.dumps(job)
+        packed = pack_job(job)
     except (TypeError, pickle.PicklingError) as error:
         raise BadInput(f"the model cannot be sent to a Ray task: {error}") from None
     with ray_session(address):
@@ -73,7 +71,7 @@ class _Scheduler(Generic[Result]):
         import ray
 
         self._ray: Any = ray
-        self._task = self._ray.remote(num_cpus=1, max_retries=0)(_work)
+        self._task = self._ray.remote(num_cpus=1, max_retries=0, **worker_options())(_work)
         self._shipment = self._ray.put(shipment)
         self._lost = lost
         self._workers = workers

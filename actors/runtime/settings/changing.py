@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -106,12 +107,9 @@ def check_names(model: Model) -> None:
         BadInput: Naming that setting.
     """
     kind = type(model)
-    for name, field in kind.model_fields.items():
-        ours = Model.model_fields.get(name)
+    for name in _redefined(kind):
         if name in _HOOKS:
             raise BadInput(f"{kind.__name__}'s setting {name} hides Model.{name}; rename it")
-        if ours is None or (field.annotation, field.default) == (ours.annotation, ours.default):
-            continue
         value = getattr(model, name)
         with suppress(ValidationError):
             taken = getattr(Model.model_validate({name: value}, strict=True), name)
@@ -121,6 +119,16 @@ def check_names(model: Model) -> None:
             f"{kind.__name__}'s setting {name} = {value!r:.60} hides the setting {name} that every "
             "model has, which is of another type; rename it"
         )
+
+
+@lru_cache(64)
+def _redefined(kind: type[Model]) -> list[str]:
+    ours = {name: (f.annotation, f.default) for name, f in Model.model_fields.items()}
+    return [
+        name
+        for name, field in kind.model_fields.items()
+        if name in _HOOKS or (name in ours and (field.annotation, field.default) != ours[name])
+    ]
 
 
 def _overlaid(base: Any, change: Any) -> Any:

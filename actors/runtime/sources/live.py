@@ -11,6 +11,8 @@ from typing import Any
 from ..settings.values import digest_of
 from .loaded import codes_in, outline, users_file
 
+CachedFunction: Any = type(lru_cache(len))
+
 
 class Reach:
     """Follows some values through the user's classes and functions, and the globals that they use.
@@ -46,7 +48,8 @@ class Reach:
             parts = [value.__bases__, dict(_members(value))]
         elif isinstance(value, FunctionType):
             parts = [outline(value.__code__), value.__defaults__, value.__kwdefaults__]
-            parts += [vars(value), list(_enclosed(value))]
+            # Of its attributes, comity fills some in later.
+            parts += [vars(value).get("performatives"), list(_enclosed(value))]
             for name in sorted(globals_used(value.__code__) & value.__globals__.keys()):
                 self._follow_global(name, value.__globals__[name], in_file)
         else:
@@ -58,6 +61,7 @@ class Reach:
             self.code[name] = digest_of([self.code.get(name), parts], self._meet)
 
     def _follow_global(self, name: str, value: Any, in_file: bool) -> None:
+        value = _uncached(value)
         if isinstance(value, ModuleType):
             if users_file(value.__name__):
                 self.modules.add(value.__name__)
@@ -89,6 +93,11 @@ def _has_no_file(module: str) -> bool:
     return module == "__main__" and not file.endswith(".py")
 
 
+def _uncached(value: Any) -> Any:
+    """The function within `functools.cache`."""
+    return value.__wrapped__ if isinstance(value, CachedFunction) else value
+
+
 def _is_constant(value: Any) -> bool:
     if isinstance(value, tuple):
         return all(map(_is_constant, value))
@@ -107,9 +116,10 @@ def _is_written(name: str, value: Any) -> bool:
 
 def _members(kind: type) -> Iterator[tuple[str, Any]]:
     """What a class's body defined, without what Python, pydantic and comity have added."""
-    for name, value in list(vars(kind).items()):
+    for name, held in list(vars(kind).items()):
+        value = _uncached(held)
         if isinstance(value, classmethod | staticmethod):
-            yield name, value.__func__
+            yield name, _uncached(value.__func__)
         elif isinstance(value, property):
             yield name, [value.fget, value.fset]
         elif isinstance(value, cached_property):
