@@ -58,12 +58,13 @@ def diff(
     b: Annotated[Path, Argument(help="Another.")],
     as_json: AsJson = False,
 ) -> None:
-    """Find the first message at which two runs part, and its causes. Exits 1 if they do."""
+    """Find where two runs' messages, decisions or metrics part, and why. Exits 1 if they do."""
     from ..tracing import trace
 
     difference = trace.diff(a, b)
     if difference is None:
-        print("null" if as_json else "The runs have the same messages, in the same order.")
+        same = "The runs have the same messages, decisions and metrics."
+        print("null" if as_json else same)
         return
     _tell(difference, as_json)
     raise Exit(1)
