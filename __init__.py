@@ -5,17 +5,28 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from . import testing as testing
+    from .actors.runtime.agent.agenda import Timer as Timer
     from .actors.runtime.agent.agent import Agent as Agent
+    from .actors.runtime.agent.constants import read_only as read_only
     from .actors.runtime.agent.conversation import Answers as Answers
     from .actors.runtime.agent.conversation import Bids as Bids
     from .actors.runtime.agent.conversation import Conversation as Conversation
     from .actors.runtime.agent.handlers import on as on
     from .actors.runtime.driver.simulation import Simulation as Simulation
     from .actors.runtime.model import Model as Model
+    from .actors.runtime.monitoring import Watched as Watched
+    from .actors.runtime.monitoring import eventually as eventually
+    from .actors.runtime.monitoring import invariant as invariant
+    from .actors.runtime.monitoring import measure as measure
     from .actors.runtime.placement.launcher import local_ray as local_ray
     from .actors.runtime.system import System as System
     from .environment.contract import Environment as Environment
+    from .environment.space import Graph as Graph
+    from .environment.space import Grid as Grid
+    from .environment.space import Plane as Plane
     from .errors import BadInput as BadInput
+    from .errors import ContentError as ContentError
+    from .errors import ProtocolViolation as ProtocolViolation
     from .errors import RunFailed as RunFailed
     from .protocol.array import Array as Array
     from .protocol.content import Content as Content
@@ -39,6 +50,17 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `comity --help` imports neither pydantic nor Arrow.
 _HOMES = {
+    "Plane": ".environment.space",
+    "Grid": ".environment.space",
+    "Graph": ".environment.space",
+    "measure": ".actors.runtime.monitoring",
+    "invariant": ".actors.runtime.monitoring",
+    "eventually": ".actors.runtime.monitoring",
+    "Watched": ".actors.runtime.monitoring",
+    "read_only": ".actors.runtime.agent.constants",
+    "Timer": ".actors.runtime.agent.agenda",
+    "ContentError": ".errors",
+    "ProtocolViolation": ".errors",
     "Agent": ".actors.runtime.agent.agent",
     "Answers": ".actors.runtime.agent.conversation",
     "Array": ".protocol.array",

@@ -5,9 +5,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal
 
-#: What ended a run: the model's code, an illegal move, a slip that would give it a second
-#: history, something outside it such as a full disk, a handler's timeout, or a lost actor.
-FailureKind = Literal["model", "violation", "slip", "outside", "timeout", "lost"]
+#: What ended a run. `RunFailed` explains each.
+FailureKind = Literal["model", "violation", "invariant", "slip", "outside", "timeout", "lost"]
 #: These need not happen again, so the run can be resumed.
 PASSING_FAILURES: tuple[FailureKind, ...] = ("outside", "timeout", "lost")
 
@@ -34,7 +33,8 @@ class RunFailed(Exception):
         round: The round of that step. It is None for a failure between two steps.
         cause: The id of the message or timer that was being handled.
         traceback: The model's part of the traceback, as text.
-        kind: `"model"` for an error in the model's code, `"violation"` for an illegal move, and
+        kind: `"model"` for an error in the model's code, `"violation"` for an illegal move,
+            `"invariant"` for a broken one, whose name is then in the attribute `invariant`, and
             `"slip"` for something that would give the model a second history. The run can be
             resumed after `"outside"`, such as a full disk, after a handler's `"timeout"`, and
             after an actor was `"lost"`.
@@ -42,6 +42,7 @@ class RunFailed(Exception):
 
     #: The run's folder, once the failure has been stored there.
     folder: Path | None = None
+    invariant: str | None = None
 
     def __init__(
         self,

@@ -47,7 +47,7 @@ class End:
 
     __slots__ = (
         "table", "role", "name", "resumes", "sends", "receives", "quick_sends", "quick_receives",
-        "final", "interim", "excused",
+        "final", "interim", "optional", "excused",
     )  # fmt: skip
 
     def __init__(self, table: "Ends", role: str, name: str, resumes: str | None) -> None:
@@ -63,6 +63,7 @@ class End:
         self.quick_receives: dict[str, End] = {}
         self.final = True
         self.interim = name in table.interim
+        self.optional = name in table.optional
         self.excused = role == PARTICIPANT and name in (*BROKEN_OFF, _TIMED_OUT)
 
     def send(
@@ -134,11 +135,17 @@ class Ends:
     """Every end that a table's rows give rise to."""
 
     def __init__(
-        self, name: str, moves: Iterable[Move], interim: Iterable[str], late: Mapping[str, str]
+        self,
+        name: str,
+        moves: Iterable[Move],
+        interim: Iterable[str],
+        optional: Iterable[str],
+        late: Mapping[str, str],
     ) -> None:
         self.name = name
         self.moves = tuple(moves)
         self.interim = tuple(interim)
+        self.optional = tuple(optional)
         self.late = dict(late)
         self._ends: dict[tuple[str, str, str | None], End] = {}
         open_states = [*dict.fromkeys(move.state for move in self.moves if move.state != START)]

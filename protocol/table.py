@@ -28,6 +28,7 @@ class Protocol(Ends):
         moves: Rows of (state, role, performative, next state). The role is "initiator" or
             "participant", and the initiator moves first, from the state "start".
         interim: States that meet a deadline but are not yet the answer, as after `agree`.
+        optional: States in which no answer is due, so that a deadline leaves the conversation open.
         late: For a participant's performative, what the initiator sends back if it comes too late.
         performatives: Performatives of the table's own, such as "request-vote", besides FIPA's.
 
@@ -41,16 +42,20 @@ class Protocol(Ends):
         moves: Iterable[tuple[str, str, str, str]],
         *,
         interim: Iterable[str] = (),
+        optional: Iterable[str] = (),
         late: Mapping[str, str] | None = None,
         performatives: Iterable[str] = (),
     ) -> None:
         self.name = plain_text(name)
         self.moves = tuple(map(self._move, moves))
         self.interim, self.performatives = _words(interim), _words(performatives)
+        self.optional = _words(optional)
         self.late = {plain_text(said): plain_text(back) for said, back in (late or {}).items()}
         self._check()
-        super().__init__(self.name, self.moves, self.interim, self.late)
-        fields = ["name", "moves", "interim", "late"] + ["performatives"] * bool(self.performatives)
+        super().__init__(self.name, self.moves, self.interim, self.optional, self.late)
+        fields = ["name", "moves", "interim", "late"] + [
+            field for field in ("optional", "performatives") if getattr(self, field)
+        ]
         #: The whole table as JSON, which is how it reaches other hosts and the run folder.
         self.definition = json.dumps({field: getattr(self, field) for field in fields})
         DEFINED[self.name] = self
@@ -91,7 +96,11 @@ class Protocol(Ends):
         reached = dict.fromkeys([START, *(move.then for move in self.moves)])
         for kind, used, known in (
             ("role", [move.role for move in self.moves], (INITIATOR, PARTICIPANT)),
-            ("state", [*(move.state for move in self.moves), *self.interim], reached),
+            (
+                "state",
+                [*(move.state for move in self.moves), *self.interim, *self.optional],
+                reached,
+            ),
         ):
             for name in used:
                 if name not in known:

@@ -8,8 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from ..actors.runtime.classes import classes_named
 from ..actors.runtime.driver.completion import complete
 from ..actors.runtime.driver.plan import Placement
+from ..actors.runtime.hashing import hash_seed_note
 from ..actors.runtime.model import Model
 from ..actors.runtime.versions import own_modules
 from ..errors import BadInput, RunFailed, unknown
@@ -25,7 +27,6 @@ from ..tracing.trace.selecting import no_such_id
 from .catalog import explain
 from .progress import progress_bar
 from .recorded import recorded_plan
-from .replay.classes import classes_named
 from .starting import Folder, fresh_folder, whole
 
 
@@ -156,6 +157,8 @@ def _refusal(run: Run, early: Difference, ids: list[str]) -> RunFailed:
     inputs = {name: pair for name, pair in early.inputs.items() if name != "network.rules"}
     told = replaced(early, inputs=inputs)
     reason = f"the fork parts from its run {when}, so the model does not repeat itself.\n\n{told}"
+    if note := hash_seed_note(early.runs[0].versions.get("hash_seed"), run.placement == "local"):
+        reason += f"\n{note}"
     failure = RunFailed(reason, step=early.step, kind="slip")
     run.status, run.failure = "failed", dict(vars(failure))
     assert run.folder is not None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..actors.runtime.driver.outside_record import from_record
 from ..actors.runtime.driver.plan import Placement, Plan
 from ..actors.runtime.model import Model
 from ..actors.runtime.settings.storing import restored
@@ -65,7 +66,9 @@ def recorded_plan(
     exact = {**run.exact_settings, "digests": {}} if force else run.exact_settings
     again = _with(restored(kind, run.settings, exact), changes or {})
     traced = run.digest is not None
-    return Plan(run.model, again, run.seed, placement, folder, traced, learnt, inputs=inputs)
+    plan = Plan(run.model, again, run.seed, placement, folder, traced, learnt, inputs=inputs)
+    plan.outside = list(map(from_record, run.outside))
+    return plan
 
 
 def stored_model(name: str, settings: Mapping[str, Any], exact: Mapping[str, Any]) -> Model:

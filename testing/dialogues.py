@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Unpack
 
 from ..errors import BadInput, unknown
-from ..protocol.message import PERFORMATIVES
+from ..protocol.table import known_performatives
 from ..tracing.query import Source
 from ..tracing.threads import Thread
 from ..tracing.trace.selecting import Filters, select
@@ -15,7 +15,12 @@ from ..tracing.trace.selecting import Filters, select
 def dialogues(run: Source, **filters: Unpack[Filters]) -> Counter[str]:
     """How often each sequence of performatives passed between an initiator and one participant.
 
-    A key reads like "cfp propose reject-proposal". The filters are those of `trace.show`.
+    Args:
+        run: A traced run, or its folder.
+        **filters: Those of `trace.show`.
+
+    Returns:
+        A count for each dialogue, whose key reads like "cfp propose reject-proposal".
     """
     return Counter(map(_words, _threads(run, filters)))
 
@@ -23,7 +28,14 @@ def dialogues(run: Source, **filters: Unpack[Filters]) -> Counter[str]:
 def assert_dialogues(run: Source, *allowed: str, **filters: Unpack[Filters]) -> None:
     """Assert that there are dialogues, and that each is one of those `allowed`.
 
-    A pattern is performatives, with `( )`, `|`, `?`, `*` and `+` as in a regular expression.
+    Args:
+        run: A traced run, or its folder.
+        *allowed: Patterns of performatives, with `( )`, `|`, `?`, `*` and `+` as in a regular
+            expression.
+        **filters: Those of `trace.show`.
+
+    Raises:
+        AssertionError: At the first dialogue that fits no pattern, or if there are none.
     """
     __tracebackhide__ = True
     pattern = _compile(" | ".join(allowed))
@@ -59,8 +71,8 @@ def _words(thread: Thread) -> str:
 def _compile(pattern: str) -> re.Pattern[str]:
     parts = []
     for word, sign in re.findall(r"([^\s()|?*+]+)|(\S)", pattern):
-        if word and word not in PERFORMATIVES:
-            raise BadInput(unknown("performative", word, sorted(PERFORMATIVES)))
+        if word and word not in known_performatives():
+            raise BadInput(unknown("performative", word, known_performatives()))
         parts.append(sign or f"(?:{word} )")
     try:
         return re.compile("".join(parts))

@@ -15,6 +15,8 @@ from ..actors.runtime.host.host import Host
 from ..actors.runtime.model import Model
 from ..actors.runtime.numerics import one_numeric_thread
 from ..actors.runtime.rules import RunRules
+from ..actors.runtime.system import System
+from ..environment.space import Space
 from ..errors import BadInput, unknown
 from ..protocol import fipa
 from ..protocol.content import Content
@@ -31,9 +33,21 @@ _HOST = 1
 class Harness(Generic[Tested]):
     """Drives a copy of one agent with scripted messages. Each call gives what it then sent.
 
-    `peers` are the other agents' names, or a dict of names to the classes that `find` should
-    know them by. The environment is always a peer. Time passes only in `wait`, so a deadline
-    never falls while you are answering. Both ends' moves are checked against their protocol.
+    Time passes only in `wait`, so a deadline never falls while you are answering. Both ends' moves
+    are checked against their protocol.
+
+    Args:
+        agent: The agent to test. Its `on_start` runs at once.
+        peers: The other agents' names, or a dict of names to the classes that `find` should know
+            them by. The environment is always a peer.
+        name: The tested agent's name.
+        seed: The seed of its `rng`.
+        space: A `Plane`, `Grid` or `Graph`.
+        at: The places of the agent and its peers, by name.
+
+    Raises:
+        BadInput: If the agent, a peer or a place cannot be used.
+        RunFailed: If the agent raises, here or in any later call.
     """
 
     def __init__(
@@ -43,6 +57,8 @@ class Harness(Generic[Tested]):
         *,
         name: str = "agent",
         seed: int = 0,
+        space: Space | None = None,
+        at: Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(peers, Mapping):
             peers = dict.fromkeys([peers] if isinstance(peers, str) else peers, Agent)
@@ -56,11 +72,17 @@ class Harness(Generic[Tested]):
         #: All that it has sent, from `on_start` on.
         self.sent: Sent = []
         self._peers = {peer: Agent() for peer in kinds if peer != name}
+        places = System({**self._peers, name: self.agent}, space=space, at=at or {}).at
         rounds = Model.model_fields["max_rounds"].default
         self._host = Host(
-            RunRules(seed, True, False, True, rounds, protocols=tuple(DEFINED.values())), _HOST
+            RunRules(
+                seed, True, False, True, rounds, space=space, protocols=tuple(DEFINED.values())
+            ),
+            _HOST,
         )
-        entries = [Entry(n, rank, lineage(kinds[n]), _HOST) for rank, n in enumerate(kinds)]
+        entries = [
+            Entry(n, rank, lineage(kinds[n]), _HOST, places.get(n)) for rank, n in enumerate(kinds)
+        ]
         control.admit(self._host, 0, entries, [], {**self._peers, name: self.agent})
         for peer in self._peers.values():  # their answers are the test's to give
             peer._port.handlers = defaultdict(lambda: defaultdict(lambda: None))
@@ -79,7 +101,7 @@ class Harness(Generic[Tested]):
     @property
     def requests(self) -> list[tuple[str, str]]:
         """Each "join", "leave" or "stop" that it asked for, with a name. None is carried out."""
-        return [(kind, name) for _, kind, name, _ in self._host.requests]
+        return [(kind, name) for _, kind, name, *_ in self._host.requests if kind != "store"]
 
     def send(
         self,
@@ -90,7 +112,19 @@ class Harness(Generic[Tested]):
         protocol: Protocol | Literal["fipa"] | None = "fipa",
         within: int | None = None,
     ) -> Sent:
-        """Begin a conversation as a peer, by default in any FIPA protocol that begins so."""
+        """Begin a conversation as a peer.
+
+        Args:
+            sender: The peer's name.
+            performative: The first move.
+            content: What the message says.
+            protocol: A table, or None for no protocol. By default it is the basic FIPA protocol
+                that begins with this performative, if there is one.
+            within: The deadline that the peer sets, in steps.
+
+        Returns:
+            The messages that the agent then sent.
+        """
         if not (protocol == "fipa" or isinstance(protocol, Protocol | None)):
             raise BadInput(f"protocol is a table, as in comity.protocol.fipa, not {protocol!r}")
         table = _opened_by(performative) if isinstance(protocol, str) else protocol
@@ -110,7 +144,18 @@ class Harness(Generic[Tested]):
         sender: str | None = None,
         within: int | None = None,
     ) -> Sent:
-        """Answer one of the agent's messages. If it had several receivers, name the `sender`."""
+        """Answer one of the agent's messages.
+
+        Args:
+            to: The message.
+            performative: The move.
+            content: What the answer says.
+            sender: The peer that answers, if the message had several receivers.
+            within: The deadline that the peer sets, in steps.
+
+        Returns:
+            The messages that the agent then sent.
+        """
         if sender is None and len(to.receivers) > 1:
             raise BadInput(f"{to.id} went to {', '.join(to.receivers)}; choose one with sender=")
         if sender is not None and sender not in to.receivers:
@@ -119,8 +164,25 @@ class Harness(Generic[Tested]):
             peer.reply(to, performative, content, within=within)
         return answers
 
+    def peer(self, name: str) -> Agent:
+        """The stand-in for a peer, on which to call `move_to`, `offer` or `withdraw`.
+
+        Args:
+            name: The peer's name.
+        """
+        if name not in self._peers:
+            raise BadInput(unknown("peer", name, self._peers))
+        return self._peers[name]
+
     def wait(self, steps: int = 1) -> Sent:
-        """Go on until a later step has opened. With 0, only let this step fall quiet."""
+        """Go on until a later step has opened.
+
+        Args:
+            steps: How many steps. With 0, this step only falls quiet.
+
+        Returns:
+            The messages that the agent sent meanwhile.
+        """
         step = self.agent._port.step_in(steps)
         before = len(self.sent)
         self._play_until(step * PHASES + (QUIET if steps else DEADLINE))
@@ -130,11 +192,10 @@ class Harness(Generic[Tested]):
 
     @contextmanager
     def _speaking_as(self, name: str) -> Iterator[tuple[Agent, Sent]]:
-        if name not in self._peers:
-            raise BadInput(unknown("peer", name, self._peers))
+        peer = self.peer(name)
         self._host.cause, before = None, len(self.sent)
         answers: Sent = []
-        yield self._peers[name], answers
+        yield peer, answers
         self._play_until(0)
         answers += self.sent[before:]
 
@@ -144,9 +205,9 @@ class Harness(Generic[Tested]):
         # The agent's requests are not carried out, and so need no pause.
         while (moment := host.turn(host.step, host.round, NO_TIMERS, None, end, inf)[3]) < end:
             host.agenda.take(moment)
-        mail, host.journal.messages = host.journal.messages, []
+        mail, host.journal.batch.sent = host.journal.batch.sent, []
         self.sent += [message for message in mail if message.sender == self.agent.name]
 
 
 def _opened_by(performative: str) -> Protocol | None:
-    return next((table for table in fipa.PROTOCOLS if performative in table.after_sending), None)
+    return next((table for table in fipa.BASIC if performative in table.after_sending), None)

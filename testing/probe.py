@@ -16,9 +16,9 @@ from ..actors.runtime.agent.agent import Agent
 from ..actors.runtime.agent.port import Port
 from ..actors.runtime.driver.plan import Placement, Plan
 from ..actors.runtime.driver.simulation import Simulation
-from ..actors.runtime.host import control
+from ..actors.runtime.host import saving
 from ..actors.runtime.host.host import Host
-from ..actors.runtime.model import Model
+from ..actors.runtime.model import Model, build_system
 from ..actors.runtime.numerics import one_numeric_thread
 from ..actors.runtime.slips.places import Survey, variables
 from ..actors.runtime.slips.state import cached_properties, fingerprint, inside, parts
@@ -76,10 +76,10 @@ class Probe:
             host = simulation._host
             while not simulation.done and simulation.now < self.steps:
                 try:
-                    saved = pickle.loads(control.save(host))
+                    saved = pickle.loads(saving.save(host))
                 except Exception as error:  # a model's own objects may fail in any way
                     return f"before step {simulation.now}, {_unsaveable(host) or error}"
-                control.restore(host, simulation.now, saved)
+                saving.restore(host, simulation.now, saved)
                 if simulation.now.bit_count() == 1:  # ever more seldom, as a cache may be dear
                     _empty_caches(places)
                 simulation.step()
@@ -113,7 +113,7 @@ class _Copies:
     """The live copies of each object that `build` gave to several participants."""
 
     def __init__(self, model: Model, live: Mapping[str, object]) -> None:
-        system = model.build()
+        system = build_system(model, 0)
         built: dict[int, tuple[str, object]]
         built = {id(agent): (name, agent) for name, agent in system.agents.items()}
         built[id(system.environment)] = (ENVIRONMENT, system.environment)

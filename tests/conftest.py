@@ -21,3 +21,9 @@ def shared_ray():
     """One Ray for all the tests that need it, started by the product's launcher."""
     with comity.local_ray():
         yield
+
+
+def pytest_itemcollected(item):
+    """A test that uses the shared Ray is marked for it."""
+    if "shared_ray" in item.fixturenames:
+        item.add_marker("ray")

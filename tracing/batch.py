@@ -13,19 +13,26 @@ import pydantic_core
 _NOT_FINITE = ("Infinity", "-Infinity", "NaN")
 
 
+#: Added to a rank for a row that is made before a step's first round, or after its last.
+BEFORE_THE_STEP, AFTER_THE_STEP = -(1 << 61), 1 << 61
+
+
 @dataclass
 class Batch:
     """What one host noted over some whole steps."""
 
-    #: Columns of the messages sent, with one entry for a message however many receive it.
+    #: The columns of an imported log's messages, in order.
     messages: dict[str, Sequence[Any]] = field(default_factory=dict)
+    #: Or else the messages that set out, and the run's seed if their order is shuffled.
+    sent: list[Any] = field(default_factory=list)
+    shuffled_by: int | None = None
     #: Each fate other than "delivered", and its reason, by lines of id, receiver and copy.
     fates: dict[str, tuple[str, str | None]] = field(default_factory=dict)
+    #: The first and last step in which one of those messages set out.
+    fate_steps: tuple[int, int] | None = None
     #: The other tables' rows, each led by its participant's rank.
     rows: defaultdict[str, list[tuple[Any, ...]]] = field(default_factory=lambda: defaultdict(list))
     log: list[str] = field(default_factory=list)
-    #: The host's totals since the run began.
-    counts: dict[str, int] = field(default_factory=dict)
     protocols: dict[str, Any] = field(default_factory=dict)
 
 

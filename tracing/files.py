@@ -1,7 +1,7 @@
 """Writing files that appear whole or not at all."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,13 @@ from .folder import FORMAT
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+#: The most that a row group holds.
+GROUP_ROWS, GROUP_BYTES = 65_536, 16_000_000
+_REPETITIVE = (
+    "sender", "receiver", "performative", "protocol", "content_type", "fate", "agent", "kind",
+    "attribute", "metric",
+)  # fmt: skip
 
 
 @contextmanager
@@ -44,17 +51,37 @@ def write_json(path: Path, data: Any) -> None:
 
 
 def write_parquet(path: Path, table: "pa.Table") -> None:
-    """Write a table in row groups small enough for readers to skip."""
+    """Write a table as a file."""
+    write_bytes(path, parquet_bytes(table.schema, row_groups(table)))
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """Write a file."""
+    with replacing(path) as draft:
+        draft.write_bytes(data)
+
+
+def row_groups(table: "pa.Table") -> Iterator["pa.Table"]:
+    """A table in pieces that are small enough for readers to skip, and to hold."""
+    rows = max(1, min(GROUP_ROWS, GROUP_BYTES * len(table) // max(1, table.nbytes)))
+    return (table.slice(first, rows) for first in range(0, len(table), rows))
+
+
+def parquet_bytes(schema: "pa.Schema", groups: Iterable["pa.Table"]) -> bytes:
+    """A Parquet file of these row groups."""
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
-    repetitive = {"sender", "receiver", "performative", "protocol", "content_type", "fate", "agent"}
-    whole = [field.name for field in table.schema if field.type == "int64"]
-    with replacing(path) as draft, draft.open("wb") as file:
-        pq.write_table(
-            table.replace_schema_metadata({"comity.format": str(FORMAT)}),
-            file,
-            compression="zstd",
-            row_group_size=65_536,
-            use_dictionary=[name for name in table.column_names if name in repetitive],
-            column_encoding=dict.fromkeys(whole, "DELTA_BINARY_PACKED"),
-        )
+    whole = [field.name for field in schema if field.type == "int64"]
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        schema.with_metadata({"comity.format": str(FORMAT)}),
+        compression="zstd",
+        use_dictionary=[name for name in schema.names if name in _REPETITIVE],
+        column_encoding=dict.fromkeys(whole, "DELTA_BINARY_PACKED"),
+        write_statistics=whole,
+    ) as writer:
+        for group in groups:
+            writer.write_table(group)
+    return bytes(sink.getvalue().to_pybytes())

@@ -1,9 +1,11 @@
 """Reading a run folder. Nothing here imports or unpickles anything that the folder names."""
 
 from html import escape
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
+from weakref import WeakValueDictionary
 
 from pydantic import BaseModel, Field, ValidationError, field_serializer
 from pydantic_core import from_json
@@ -15,8 +17,13 @@ from .summary import summary_rows
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from .states import Attributes
+
 #: The version of the run folder's layout.
-FORMAT = 1
+FORMAT = 2
+
+#: This program's paused simulations by folder. Each has a method `write`.
+PAUSED: WeakValueDictionary[Path, Any] = WeakValueDictionary()
 
 #: The learnt tables that a run ended with, and those that it began with.
 LEARNT_FILES = ("learnt", "learnt_at_start")
@@ -55,7 +62,11 @@ class Run(BaseModel):
     protocols: dict[str, Any] = Field(default={}, repr=False)
     #: How often the run lost an actor and went back to a checkpoint.
     recoveries: int = 0
-    #: The steps before which somebody changed a paused run's agents or world by hand.
+    #: The system's plane, grid or graph, if it has one.
+    space: dict[str, Any] | None = Field(default=None, repr=False)
+    #: The messages that were sent in agents' names while the run was paused.
+    outside: list[dict[str, Any]] = Field(default=[], repr=False)
+    #: The first step before which somebody changed the paused run by hand, if anybody did.
     edited: list[int] = []
     failure: dict[str, Any] | None = None
 
@@ -83,7 +94,7 @@ class Run(BaseModel):
         """One of the run's tables, whole. `.to_pandas()` makes it a DataFrame.
 
         Args:
-            name: `messages`, `metrics`, `decisions`, `events`, `world`, `learnt` or
+            name: `messages`, `metrics`, `decisions`, `events`, `states`, `world`, `learnt` or
                 `learnt_at_start`.
 
         Returns:
@@ -106,6 +117,30 @@ class Run(BaseModel):
                 raise BadInput(f"{part} is damaged or cut off: {error}") from None
         return pa.concat_tables(tables) if tables else STREAMED.get(name, LEARNT).empty_table()
 
+    def at(self, step: int) -> dict[str, "Attributes"]:
+        """What the agents watched, and where they were, as things stood after a step.
+
+        This reads the table `states`, and runs none of the model's code.
+
+        Args:
+            step: The step, from 0. As in a list, -1 is the last.
+
+        Returns:
+            For each agent that was present and not crashed, its values by attribute, as JSON gives
+            them back. The world's are under "environment", if it watches any.
+
+        Raises:
+            BadInput: If the run has no trace, or did not reach that step.
+        """
+        from .states import states_at
+
+        if self.digest is None:
+            raise BadInput("this run has no trace, so it kept no watched state")
+        last = self.steps - 1
+        if not isinstance(step, Integral) or not -self.steps <= step <= last:
+            raise BadInput(f"the run has steps 0 to {last:,}, and not {step!r}")
+        return states_at(self.parts("states"), self.parts("events"), int(step) % self.steps)
+
     def parts(self, name: str) -> list[Path]:
         """The Parquet files of one table, in order.
 
@@ -124,6 +159,7 @@ class Run(BaseModel):
             raise BadInput(unknown("table", name, (*STREAMED, *LEARNT_FILES)))
         if self.folder is None:
             raise BadInput("this run has no folder")
+        _bring_up_to_date(self.folder)
         return sorted(
             self.folder.glob(f"{name}/*.parquet" if name in STREAMED else f"{name}.parquet")
         )
@@ -142,6 +178,7 @@ def load(folder: str | PathLike[str]) -> Run:
         BadInput: If it is no run folder, is damaged, or is of a newer format.
     """
     path = Path(folder) / "run.json"
+    _bring_up_to_date(path.parent)
     try:
         record = from_json(path.read_text(encoding="utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
@@ -161,6 +198,11 @@ def load(folder: str | PathLike[str]) -> Run:
     except ValidationError as error:
         problem = error.errors()[0]
         raise BadInput(f"{path} is damaged: {problem['loc'][0]}: {problem['msg']}") from None
+
+
+def _bring_up_to_date(folder: Path) -> None:
+    if PAUSED and (simulation := PAUSED.get(folder.resolve())):
+        simulation.write()
 
 
 def _with_kind(failure: dict[str, Any]) -> dict[str, Any]:

@@ -37,6 +37,7 @@ STREAMED = {
     "metrics": _schema(**_WHEN_AND_WHO, metric=_TEXT, value=pa.float64()),
     "decisions": _schema(**_WHEN_AND_WHO, kind=_TEXT, cause=_TEXT, reasons=_TEXT),
     "events": _schema(**_WHEN_AND_WHO, kind=_TEXT, id=_TEXT, cause=_TEXT, detail=_TEXT),
+    "states": _schema(**_WHEN_AND_WHO, attribute=_TEXT, value=_TEXT, cause=_TEXT),
     "world": _schema(**_WHEN_AND_WHO, state=_TEXT),
 }
 

@@ -11,6 +11,7 @@ _COUNTED = {
     "unhandled": "failure or not-understood messages had no handler",
     "late": "came late",
     "dead-letter": "went to agents that had left",
+    "down": "went to agents that had crashed",
     "timeout": "deadlines passed with no callback to tell",
     "violation": "broke their protocol",
     "dropped": "were dropped by the network",

@@ -1,6 +1,6 @@
 """Streaming a run into its folder. Only the driver writes, and every file appears whole."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from math import inf
 from pathlib import Path
@@ -13,10 +13,13 @@ from filelock import FileLock, Timeout
 
 from ..errors import BadInput
 from .batch import Batch, json_logger
-from .files import write_json, write_parquet
+from .digest import Digest
+from .files import parquet_bytes, write_bytes, write_json, write_parquet
 from .folder import LEARNT_FILES, Run, load
-from .history import Digest, message_rows
 from .learnt import LearntRow
+from .parts.chunks import Chunk, Job, jobs_for
+from .parts.encoding import encode
+from .parts.merging import Part, merge
 from .schema import LEARNT, STREAMED
 
 #: As a pattern, the files of `checkpoints/` that are a run's. Any others there are the user's.
@@ -31,8 +34,6 @@ _DRAFTS = (
     *(f"{name}/.{'[0-9]' * 6}.parquet.draft" for name in STREAMED),
     CHECKPOINT_FILES.replace("/", "/.") + ".draft",
 )
-#: Parts are written when this much is waiting, or sooner by the clock.
-_PART_BYTES = 32_000_000
 #: Long enough for `is_being_written`, in another process, to let go of the lock.
 _LOCK_SECONDS = 0.25
 _DRIVERS = '{"agent": "clock",'
@@ -82,7 +83,7 @@ class Verified(NamedTuple):
 
 
 class Writer:
-    """Takes hosts' batches, and keeps `run` and its folder up to date under a lock."""
+    """Takes the parts that hosts make, and keeps `run` and its folder up to date under a lock."""
 
     def __init__(self, run: Run, folder: Path, tracing: bool, new: bool = True) -> None:
         self.run = run
@@ -102,6 +103,7 @@ class Writer:
                 self._log.touch(exist_ok=False)  # of two runs that race, one fails here
             self._lock.acquire(timeout=_LOCK_SECONDS)
             if new:
+                self._write_empty_parts()
                 self.commit()
         except Timeout:
             raise BadInput(f"the run in {folder} is still going") from None
@@ -126,12 +128,13 @@ class Writer:
         for path in kept:
             data = path.read_bytes()  # a file that cannot be read just now is not damaged
             try:
-                table = pq.ParquetFile(pa.BufferReader(data)).read()
+                file = pq.ParquetFile(pa.BufferReader(data))
+                for table in map(file.read_row_group, range(file.num_row_groups)):
+                    if path.parent.name == "messages":
+                        digest.add(table)
+                        rows += len(table)
             except (OSError, pa.ArrowInvalid):
                 return None
-            if path.parent.name == "messages":
-                digest.add(table)
-                rows += len(table)
         if len(kept) != mark.files or mark.digest not in (None, digest.hex()):
             return None
         return Verified(mark, rows, digest)
@@ -150,33 +153,52 @@ class Writer:
         # What agents logged will be logged again; what befell the run will not.
         self._lines = [line for line in (*undone, *self._lines) if line.startswith(_DRIVERS)]
         self._begin_at(mark.parts, rows, digest)
+        if not mark.parts:
+            self._write_empty_parts()
 
     def log(self, level: str, event: str, **details: Any) -> None:
         """Add a record of the driver's own to the log."""
         logger = json_logger(self._lines, agent="clock", step=self.run.steps, conversation=None)
         getattr(logger, level)(event, **details)
 
-    def add(self, batches: Sequence[Batch], cut: tuple[int, int] | None = None) -> None:
-        """Take every host's batch for the same steps. `cut` is a failure's step and round."""
-        if self._digest is not None and any(batch.messages for batch in batches):
-            messages = message_rows(batches, self._rows, cut)
-            self._rows += len(messages)
-            self._digest.add(messages)
-            self._queue("messages", messages)
-        for name, schema in STREAMED.items():
-            if rows := [row for batch in batches for row in batch.rows.get(name, ())]:
-                rows.sort(key=lambda row: (row[1], row[2], row[0]))
-                columns = list(zip(*rows, strict=True))[1:]
-                self._queue(name, pa.table(columns, schema=schema))
+    def note(self, lines: Iterable[str], protocols: Mapping[str, Any]) -> None:
+        """Take a host's lines for the log, and the protocols that it has used."""
+        self._lines += lines
+        if protocols.keys() - self.run.protocols.keys():
+            self.run.protocols.update(protocols)
+            self._write_record()  # before any part that needs the table to be checked
+
+    def add(self, batches: Sequence[Batch]) -> None:
+        """Make a part of some batches here, and store it."""
+        chunks = [chunk for batch in batches for chunk in encode(batch)]
         for batch in batches:
-            self._lines += batch.log
-            if batch.protocols.keys() - self.run.protocols.keys():
-                self.run.protocols.update(batch.protocols)
-                self._write_record()  # before any part that needs the table to be checked
-        # Often at first, for those who follow the run; less often later, to keep the files few.
+            self.note(batch.log, batch.protocols)
+        self.store(map(merge, self.jobs(chunks, 1, None)))
+
+    def jobs(self, chunks: Sequence[Chunk], hosts: int, cut: tuple[int, int] | None) -> list[Job]:
+        """The making of the next parts, shared among so many hosts."""
+        return jobs_for(chunks, hosts, self._rows, self._digest.size if self._digest else 0, cut)
+
+    def store(self, parts: Iterable[Part]) -> None:
+        """Write the parts that `jobs` asked for, in order."""
+        for part in parts:
+            if not self._intact:
+                return
+            self._intact = False
+            for name, data in part.files.items():
+                (self.folder / name).mkdir(exist_ok=True)
+                write_bytes(self.folder / name / f"{self._part:06}.parquet", data)
+            self._part += 1
+            self._rows += part.rows
+            if self._digest is not None:
+                part.add_to(self._digest)
+            self._intact = True
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it is time to write: often at first, for those who follow the run."""
         pause = min(60.0, max(1.0, (self._written - self._began) / 20))
-        if self._waiting_bytes > _PART_BYTES or monotonic() - self._written > pause:
-            self.commit()
+        return monotonic() - self._written > pause
 
     def learnt(self, name: str, rows: Sequence[LearntRow]) -> None:
         """Store learnt tables, if there are any."""
@@ -185,11 +207,11 @@ class Writer:
             write_parquet(self.folder / f"{name}.parquet", table)
 
     def commit(self) -> None:
-        """Write what is waiting, and then the record that describes it."""
+        """Write the log's new lines, and then the record that describes the folder."""
         try:
             if self._intact:
                 self._intact = False
-                self._write_waiting()
+                self._write_log()
                 self._intact = True
         finally:  # on a full disk, the record may still be able to say so
             self._write_record()
@@ -198,15 +220,7 @@ class Writer:
     def _write_record(self) -> None:
         write_json(self.folder / "run.json", self.run.model_dump(mode="json"))
 
-    def _write_waiting(self) -> None:
-        for name, tables in self._waiting.items():
-            if tables:
-                (self.folder / name).mkdir(exist_ok=True)
-                path = self.folder / name / f"{self._part:06}.parquet"
-                write_parquet(path, pa.concat_tables(tables))
-                tables.clear()
-        self._part += 1
-        self._waiting_bytes = 0
+    def _write_log(self) -> None:
         with self._log.open("a", encoding="utf-8") as log:
             log.write("".join(line + "\n" for line in self._lines))
         self._lines.clear()
@@ -216,17 +230,13 @@ class Writer:
     def _begin_at(self, part: int, rows: int, digest: Digest) -> None:
         self._part, self._rows = part, rows
         self._digest = digest if self._tracing else None
-        self._waiting: dict[str, list[pa.Table]] = {name: [] for name in STREAMED}
-        self._waiting_bytes = 0
         self._intact = True
-        if part == 0:  # an empty first part, so that other tools can open a table at any time
-            for name in STREAMED if self._tracing else ["metrics"]:
-                self._waiting[name].append(STREAMED[name].empty_table())
+
+    def _write_empty_parts(self) -> None:
+        """So that other tools can open a table at any time."""
+        names = STREAMED if self._tracing else ["metrics"]
+        self.store([Part({name: parquet_bytes(STREAMED[name], ()) for name in names}, 0, [])])
 
     def _parts(self, first: int, end: float) -> list[Path]:
         paths = (path for name in STREAMED for path in self.run.parts(name))
         return [path for path in paths if path.stem.isdecimal() and first <= int(path.stem) < end]
-
-    def _queue(self, name: str, table: pa.Table) -> None:
-        self._waiting[name].append(table)
-        self._waiting_bytes += table.nbytes

@@ -1,6 +1,8 @@
 """A model: its settings, and the way to build the system that they describe."""
 
 from collections.abc import Mapping
+from inspect import signature
+from random import Random
 from typing import Any, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
@@ -51,11 +53,16 @@ class Model(Operation):
         super().__init_subclass__(**options)
         note_modules()  # now, while the files are as they were imported
 
-    def build(self) -> System:
-        """Make the agents and the environment. Draw nothing at random here: use their `rng`.
+    def build(self, *rng: Any, **named: Any) -> System:
+        """Make the agents and the environment. Write it as `build(self)` or `build(self, rng)`.
 
         It runs as a run starts, and again for a resume, fork or replay. The data files that it
         reads are noted, and must then be the same.
+
+        Args:
+            *rng: A `random.Random` that the run's seed fixes, from which to draw an instance such
+                as a graph. Draw from nothing else.
+            **named: The same, if your method takes it by the name `rng`.
 
         Returns:
             The system that these settings describe.
@@ -95,3 +102,14 @@ class Model(Operation):
             Either or both of `tasks` and `reward`. By default it gives neither.
         """
         return {}
+
+
+def build_system(model: Model, seed: int) -> System:
+    """Call a model's `build`, with a generator if it takes one."""
+    rng = Random(f"{seed}\nbuild")  # no agent has such a name, and so such a stream
+    for parameter in signature(model.build).parameters.values():
+        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY) and (
+            parameter.name == "rng" or parameter.default is parameter.empty
+        ):
+            return model.build(**{parameter.name: rng})
+    return model.build()

@@ -1,16 +1,19 @@
 """Network conditions, as settings of every model."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from itertools import chain
+from hashlib import sha256
+from itertools import chain, pairwise
 from pathlib import Path
+from random import Random
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from ...errors import BadInput, unknown
-from ...protocol.message import ENVIRONMENT, PERFORMATIVES
-from ...protocol.table import DEFINED
+from ...protocol.message import ENVIRONMENT
+from ...protocol.table import DEFINED, known_performatives
 from .topology import links_of, places_of, read_graph
 
 Rate = Annotated[float, Field(ge=0, le=1)]
@@ -21,27 +24,70 @@ class _Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Partition(_Settings):
-    """From step `start` until just before `end`, mail stays within each group.
-
-    Agents in no group make one more group.
-    """
-
-    groups: tuple[tuple[str, ...], ...] = Field(min_length=1)
+class _Span(_Settings):
     start: Steps = 0
     end: Steps | None = None
 
     @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
+    def _ends_after_it_starts(self) -> Self:
         if self.end is not None and self.end <= self.start:
             raise ValueError(f"end {self.end} must come after start {self.start}")
-        names = [name for group in self.groups for name in group]
+        return self
+
+    def covers(self, step: int) -> bool:
+        """Whether it lasts in that step."""
+        return self.start <= step and (self.end is None or step < self.end)
+
+
+class Crash(_Span):
+    """An agent is down from step `start`, and comes back as step `end` opens, if there is one."""
+
+    agent: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_a_row(cls, given: Any) -> Any:
+        is_row = isinstance(given, tuple | list) and 2 <= len(given) <= 3
+        return dict(zip(("agent", "start", "end"), given, strict=False)) if is_row else given
+
+
+class Partition(_Span):
+    """From step `start` until just before `end`, mail stays within each group.
+
+    Agents in no group make one more group. If `groups` is a number, the model's agents are split
+    into so many, by the seed.
+    """
+
+    groups: (
+        Annotated[tuple[tuple[str, ...], ...], Field(min_length=1)] | Annotated[int, Field(ge=2)]
+    )
+
+    @model_validator(mode="after")
+    def _lists_each_once(self) -> Self:
+        names = [name for group in self.listed for name in group]
         if len(set(names)) < len(names):
             raise ValueError("an agent is listed twice")
         return self
 
+    @property
+    def listed(self) -> tuple[tuple[str, ...], ...]:
+        """The groups, or none while they are yet to be drawn."""
+        return () if isinstance(self.groups, int) else self.groups
 
-class Condition(_Settings):
+    def drawn(self, names: Sequence[str], key: str) -> Self:
+        """The same, with a number of groups replaced by groups of these agents."""
+        if not isinstance(self.groups, int):
+            return self
+        if self.groups > len(names):
+            raise BadInput(f"network: {len(names)} agents cannot make {self.groups} groups")
+        rng = Random(f"{key} partition {self.start}")
+        line = rng.sample(list(names), len(names))
+        cuts = [0, *sorted(rng.sample(range(1, len(names)), self.groups - 1)), len(names)]
+        groups = tuple(tuple(line[first:end]) for first, end in pairwise(cuts))
+        return self.model_copy(update={"groups": groups})
+
+
+class Condition(_Span):
     """Some faults, and the messages that they apply to. A name may hold a `*`."""
 
     loss: Rate = 0.0
@@ -59,6 +105,14 @@ class Condition(_Settings):
     budget: int | None = Field(default=None, ge=0)
     #: JSON that takes the place of the content.
     replace: str | None = None
+    crashes: tuple[Crash, ...] = ()
+    #: The chance that an agent crashes in a step; which agents may; and the fewest and the most
+    #: steps for which one is then down.
+    crash: Rate = 0.0
+    agents: tuple[str, ...] | None = None
+    downtime: tuple[Annotated[Steps, Field(ge=1)], Steps] = (1, 10)
+    #: What its draws are keyed by, besides the seed. By default that follows from its faults.
+    stream: str | None = None
 
     #: Pairs of a sender and a receiver.
     links: tuple[tuple[str, str], ...] | None = None
@@ -84,18 +138,35 @@ class Condition(_Settings):
     @classmethod
     def _are_performatives(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
         for name in names or ():
-            if name not in PERFORMATIVES:
-                raise ValueError(unknown("performative", name, sorted(PERFORMATIVES)))
+            if name not in known_performatives():
+                raise ValueError(unknown("performative", name, known_performatives()))
         return names
+
+    @field_validator("downtime", mode="before")
+    @classmethod
+    def _take_one_length(cls, given: Any) -> Any:
+        return given if isinstance(given, tuple | list) else (given, given)
+
+    @field_validator("downtime")
+    @classmethod
+    def _is_a_range(cls, steps: tuple[int, int]) -> tuple[int, int]:
+        if steps[0] > steps[1]:
+            raise ValueError(f"the shortest comes first, got {list(steps)}")
+        return steps
 
     @property
     def harmless(self) -> bool:
-        """Whether it leaves every message as it is."""
+        """Whether it does nothing."""
+        return not (self.touches_mail or self.crash or self.crashes)
+
+    @property
+    def touches_mail(self) -> bool:
+        """Whether it does anything to messages on their way."""
         limits = (self.range, self.topology, self.budget, self.replace)
         chances = (self.loss, self.duplication, self.delay, self.jitter, self.partitions)
-        return not any(chances) and all(limit is None for limit in limits)
+        return any(chances) or any(limit is not None for limit in limits)
 
-    def for_agents(self, names: Sequence[str]) -> Self:
+    def for_agents(self, names: Sequence[str], seed: int, stream: str) -> Self:
         """Check what it names against a system's agents, and put names for numbers."""
         known = dict.fromkeys([*names, ENVIRONMENT])
 
@@ -112,9 +183,13 @@ class Condition(_Settings):
                 )
             return agent
 
-        groups: Iterable[tuple[str, ...]] = (g for part in self.partitions for g in part.groups)
-        for name in chain(*groups, *(self.links or ())):
+        partitions = tuple(part.drawn(names, f"{seed} {stream}") for part in self.partitions)
+        groups = (group for part in partitions for group in part.listed)
+        crashing = [*(crash.agent for crash in self.crashes), *(self.agents or ())]
+        for name in chain(*groups, *(self.links or ()), crashing):
             named(name, pattern=True)
+        if ENVIRONMENT in crashing:
+            raise BadInput("network: only agents crash, and the environment cannot")
         for protocol in self.protocols or ():
             if protocol not in DEFINED:
                 raise BadInput("network: " + unknown("protocol", protocol, sorted(DEFINED)))
@@ -124,7 +199,9 @@ class Condition(_Settings):
         edges = self.topology and tuple(
             (named(places.get(a, a)), named(places.get(b, b))) for a, b in self.topology
         )
-        return self.model_copy(update={"topology": edges})
+        return self.model_copy(
+            update={"topology": edges, "partitions": partitions, "stream": stream}
+        )
 
 
 class Network(Condition):
@@ -134,8 +211,12 @@ class Network(Condition):
 
     @property
     def lasting(self) -> list[Condition]:
-        """The conditions that do anything, less those for named messages, as a fork's are."""
-        return [rule for rule in (self, *self.rules) if not (rule.harmless or rule.ids)]
+        """The conditions on mail, less those for named messages or later steps, as a fork's are."""
+        return [
+            rule
+            for rule in (self, *self.rules)
+            if rule.touches_mail and not (rule.ids or rule.start)
+        ]
 
     @property
     def round_trip(self) -> int:
@@ -148,9 +229,17 @@ class Network(Condition):
         """Whether the agents' positions matter."""
         return any(rule.range is not None for rule in (self, *self.rules))
 
-    def faults(self, names: Sequence[str]) -> tuple[Condition, ...]:
-        """The conditions that do anything, checked against a system's agents."""
-        checked = [condition.for_agents(names) for condition in (self, *self.rules)]
+    def faults(self, names: Sequence[str], seed: int = 0) -> tuple[Condition, ...]:
+        """The conditions that do anything, checked against a system's agents.
+
+        Each gets a stream of draws that does not depend on what other rules there are.
+        """
+        checked: list[Condition] = [self.for_agents(names, seed, self.stream or "0")]
+        taken = Counter[str]()
+        for rule in self.rules:
+            own = sha256(rule.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:12]
+            taken[own] += 1
+            checked.append(rule.for_agents(names, seed, rule.stream or f"{own}-{taken[own]}"))
         return tuple(condition for condition in checked if not condition.harmless)
 
 

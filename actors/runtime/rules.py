@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ...environment.space import Space
 from ...protocol.table import Protocol
 from .network import Condition
 
@@ -17,6 +18,11 @@ class RunRules(NamedTuple):
     network: tuple[Condition, ...] = ()
     #: Whether the network needs the agents' positions in each step.
     ranged: bool = False
+    space: Space | None = None
+    #: Whether the driver needs the changes of watched state, for measures or invariants.
+    monitored: bool = False
+    #: Whether the run has a last step.
+    bounded: bool = False
     check_slips: bool = True
     #: The tables that the driver's program had made, which agents can therefore name.
     protocols: tuple[Protocol, ...] = ()

@@ -20,7 +20,7 @@ _PACKAGE = Path(__file__).resolve().parents[2]
 #: The code that can change a history, or the metrics and tables that a run ends with.
 _BEHAVIOUR = (
     *("actors", "environment", "learning", "protocol", "zoo"),
-    *("tracing/batch.py", "tracing/history.py", "tracing/learnt.py"),
+    *("tracing/batch.py", "tracing/digest.py", "tracing/parts", "tracing/learnt.py"),
 )
 #: Within those, what only draws a run, reads it as text or starts processes for it.
 _BYSTANDERS = (

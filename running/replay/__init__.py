@@ -6,6 +6,7 @@ from typing import Any
 
 from ...actors.runtime.agent.agent import Agent
 from ...actors.runtime.driver.plan import Placement
+from ...actors.runtime.hashing import hash_seed_note
 from ...actors.runtime.model import Model
 from ...actors.runtime.numerics import one_numeric_thread
 from ...errors import BadInput, RunFailed, unknown
@@ -122,6 +123,10 @@ def _play(player: Player, run: Run) -> Replay:
     if player.unrecorded:
         held = counted(player.unrecorded, "message")
         notes.append(f"{held} could not be checked: the trace ends before the run recorded them.")
+    if difference and run.edited:
+        notes.append(f"The run was edited by hand before step {run.edited[0]}.")
+    elif difference and (note := hash_seed_note(run.versions.get("hash_seed"))):
+        notes.append(note)
     if player.stop is not None and not player.stop.reached:
         notes.append(player.stop.missed())
     live: Any = player.agent

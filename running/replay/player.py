@@ -10,15 +10,17 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...actors.runtime.agent.agenda import (
-    BETWEEN,
     CLOSING,
     NEVER,
     OPENING,
     PHASES,
+    SHARING,
     Timer,
 )
 from ...actors.runtime.agent.agent import Agent
-from ...actors.runtime.host import control
+from ...actors.runtime.agent.commons import Bulletin
+from ...actors.runtime.agent.copying import copied
+from ...actors.runtime.host import control, outside
 from ...actors.runtime.host.host import Host
 from ...actors.runtime.host.transport import concerns
 from ...actors.runtime.model import Model
@@ -29,6 +31,7 @@ from .debugger import Breakpoint
 from .recording import RECORDS, SENT, Record, Recording, Row, Step
 
 _CONTENT_WIDTH = 1000
+_NO_NEWS = (NEVER, Bulletin({}, {}, {}))
 
 
 class Parted(Exception):
@@ -50,6 +53,10 @@ class Player(Host):
         self.spawned: dict[str, Agent] = {}
         #: The recorded rows of each table that it has yet to make.
         self._records: dict[str, deque[Record]] = {table: deque() for table in RECORDS}
+        self._bulletins_ahead = recording.bulletins()
+        self._news = next(self._bulletins_ahead, _NO_NEWS)
+        #: The moves that it made in its last step.
+        self._moved: dict[str, Any] = {}
         self._expected: dict[str, list[Row]] = {}
         failure = recording.run.failure or {}
         self._failed_in = None if failure.get("round") is None else failure.get("step")
@@ -60,7 +67,8 @@ class Player(Host):
         recording, name = self.recording, self.name
         exits = [step for step, (_, left) in recording.changes.items() if name in left]
         end = min(until, recording.end, *exits)
-        changes = deque(sorted(recording.changes))
+        outages, sent = recording.outages[name], recording.plan.outside
+        changes = deque(sorted({*recording.changes, *outages, *(each.step for each in sent)}))
         recorded = recording.steps_of(name, end)
         busy, part = next(recorded, (NEVER, Step()))
         step = -1
@@ -71,11 +79,13 @@ class Player(Host):
             if step >= end:
                 break
             changing = bool(changes) and changes[0] == step
+            self._catch_up(step)
             if changing or not skipping:
                 self._admit(changes.popleft() if changing else step)
             self._play_step(step, part if busy == step else Step())
             if busy == step:
                 busy, part = next(recorded, (NEVER, Step()))
+        self._catch_up(end)
         ended = recording.run.status == "finished" or (
             self._failed_here and self._failed_in is None
         )
@@ -85,12 +95,36 @@ class Player(Host):
             self._refuse_unmade()
             self._compare_results(final.results)
 
+    def _catch_up(self, step: int) -> None:
+        """Have the places and services be as `step` found them. The agent's moves must be there."""
+        recorded: set[tuple[str, Any]] = set()
+        while self._news[0] <= step:
+            bulletin = self._news[1]
+            recorded.update(bulletin.moves.items())
+            self.apply_bulletins([bulletin])
+            self._news = next(self._bulletins_ahead, _NO_NEWS)
+        moved, self._moved = self._moved, {}
+        for name, place in moved.items() if step <= self.recording.run.steps else ():
+            if (name, place) not in recorded:
+                raise Parted(self._told(f"moved {name} to {place}, which in the run it did not"))
+
     def _admit(self, step: int) -> None:
-        joined, left = self.recording.changes.get(step, ([], []))
-        ranks = self.recording.ranks
-        gone = [control.FinalState(name, ranks[name], 0, {}, [], [], []) for name in left]
-        control.admit(self, step, joined, gone, {self.name: self.agent})
+        recording, name = self.recording, self.name
+        joined, left = recording.changes.get(step, ([], []))
+        gone = [control.FinalState(each, recording.ranks[each], 0, {}, [], [], []) for each in left]
+        outside.repeat(self, [each for each in recording.plan.outside if each.step == step])
+        if name in recording.outages and step == recording.joins[name]:
+            self._as_built = copied(self.agent)
+        places = self.commons.places
+        joined = [entry._replace(place=places.get(entry.name)) for entry in joined]
+        control.admit(self, step, joined, gone, {name: self.agent})
         self.departed.clear()  # what is said for those who left is already in the mail
+        for kind in recording.outages[name].get(step, ()):
+            if kind == "restart":
+                self.agent = copied(self._as_built)
+                control.crash_and_restart(self, step, [], {name: self.agent})
+            else:
+                control.crash_and_restart(self, step, [name], {})
 
     def _play_step(self, step: int, part: Step) -> None:
         self.begin_step(step)
@@ -114,7 +148,14 @@ class Player(Host):
             raise Parted(self._told(f"did not send {first['id']}", first, None))
         if not cut_short and (overdue := self._due()):
             raise Parted(self._told(f"has a timer {overdue} due, which did not fire in the run"))
-        for _, kind, newcomer, agent in self.take_requests():
+        if self.agenda.next_moment() == step * PHASES + SHARING:
+            self.agenda.take(step * PHASES + SHARING)
+            moves, forced, _ = self.take_bulletin()
+            places = self.commons.places
+            self._moved = {
+                name: to for name, to in moves.items() if to != places.get(name)
+            } | forced
+        for _, kind, newcomer, agent, _ in self.take_requests():
             if kind == "join":
                 self.spawned[newcomer] = agent
         self._compare_records(part, cut_short)
@@ -134,7 +175,7 @@ class Player(Host):
         self._firing = [timer for timer in self._firing if timer.callback is not None]
         if self._firing:
             return f"{self.name}@{self._firing[0].number}"
-        if self.agenda.next_moment() >= self.step * PHASES + BETWEEN:
+        if self.agenda.next_moment() >= self.step * PHASES + SHARING:
             return None
         return f"{self.name}@{self.agenda.first().number}"
 
@@ -181,6 +222,8 @@ class Player(Host):
 
     def _compare_records(self, part: Step, cut_short: bool) -> None:
         rows = self.journal.collect().rows
+        if self.commons.area:
+            rows["states"] = [row for row in rows["states"] if row[4] != "position"]
         for table, waiting in self._records.items():
             waiting += part.records[table]
             for row in rows[table]:
@@ -202,7 +245,8 @@ class Player(Host):
         step = (recorded or replayed or (self.step,))[0]
         lines = [f"In step {step} its {table} differ."]
         for source, row in (("recorded", recorded), ("replayed", replayed)):
-            lines.append(f"  {source}: {f'{row[1]} = {row[-1]}' if row else 'no more'}")
+            value = row and f"{row[1]} = {row[-1 if table == 'decisions' else 2]}"
+            lines.append(f"  {source}: {value or 'no more'}")
         return "\n".join(map(one_line, lines))
 
     def _compare_results(self, results: dict[str, Any]) -> None:

@@ -1,36 +1,47 @@
 """What a run folder holds for a replay, turned back into the runtime's own objects."""
 
+import json
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from heapq import merge
+from operator import itemgetter
 from typing import Any
 
 from msgspec.structs import replace
 
 from ...actors.runtime.agent.agent import Agent
+from ...actors.runtime.agent.commons import Bulletin
 from ...actors.runtime.agent.directory import Entry, lineage
-from ...actors.runtime.driver.building import build
+from ...actors.runtime.agent.situated import read_properties
+from ...actors.runtime.classes import classes_named
+from ...actors.runtime.driver.building import build, rules_of
 from ...actors.runtime.driver.plan import Plan
 from ...actors.runtime.host.transport import concerns
 from ...actors.runtime.versions import own_modules
+from ...environment.space import Area
 from ...errors import BadInput
 from ...protocol.content import Content
 from ...protocol.message import ENVIRONMENT, Departed, Message
 from ...protocol.timing import ARRIVAL_STEP_SQL, arrival
 from ...tracing.conversations import protocols_of
 from ...tracing.folder import Run
-from ...tracing.query import Database, literal, records, scalar
+from ...tracing.query import Database, batches, literal, records, scalar
 from ...tracing.trace.selecting import no_such_id
-from .classes import classes_named
 
 Row = dict[str, Any]
 #: A row of one of `RECORDS`: its step, and then the columns listed there.
 Record = tuple[Any, ...]
 
 #: The tables that a participant writes to, besides `messages`.
-RECORDS = {"metrics": "metric, value", "decisions": "kind, cause, reasons"}
+RECORDS = {
+    "metrics": "metric, value",
+    "decisions": "kind, cause, reasons",
+    "states": "attribute, value, cause",
+}
 
+_PLACE = "attribute = 'position'"
 #: About how many rows of `messages` are looked through at a time.
 _WINDOW = 100_000
 #: What a sender decides about a message, besides its receivers and content.
@@ -58,8 +69,9 @@ class Recording:
 
     def __init__(self, run: Run, database: Database, plan: Plan) -> None:
         self.run, self.database, self.plan, self.model = run, database, plan, plan.model
-        _, self.built = build(plan)
-        self.rules = plan.rules(list(self.built)[1:])
+        system, self.built = build(plan)
+        self.rules = rules_of(plan, system, self.built)._replace(monitored=False)
+        self._has_places = isinstance(system.space, Area)
         self._protocols = protocols_of(run)
         self._kinds: dict[str, type] = {name: type(agent) for name, agent in self.built.items()}
         self._kinds[ENVIRONMENT] = type(self.built[ENVIRONMENT].world)  # type: ignore[attr-defined]
@@ -76,6 +88,9 @@ class Recording:
         self.changes: defaultdict[int, tuple[list[Entry], list[str]]] = defaultdict(
             lambda: ([], [])
         )
+        #: The steps before which each agent crashed or came back, with the event's kind.
+        self.outages: defaultdict[str, dict[int, list[str]]] = defaultdict(dict)
+        self._offers: list[Row] = []
         for event in records(database, "FROM events WHERE kind <> 'timer'"):
             self._note(event)
         #: The first step that the trace does not reach.
@@ -95,6 +110,25 @@ class Recording:
         for first in range(self.joins[name], until, width):
             last = min(first + width, until) - 1
             yield from sorted(self._window(name, first, last, size["delay"] or 0).items())
+
+    def bulletins(self) -> Iterator[tuple[int, Bulletin]]:
+        """The changes to everyone's places and services, each with the step that first saw it."""
+
+        def moves() -> Iterator[tuple[int, Bulletin]]:
+            query = f"SELECT step, agent, value, cause FROM states WHERE {_PLACE}"
+            with self.database.cursor() as cursor:
+                for row in (row for batch in batches(cursor, query) for row in batch.to_pylist()):
+                    moved = {row["agent"]: tuple(json.loads(row["value"]))}
+                    yield row["step"] + (row["cause"] is not None), Bulletin(moved, {}, {})
+
+        offers = (
+            (
+                row["step"] + 1,
+                Bulletin({}, {}, {(row["agent"], row["id"]): read_properties(row["detail"])}),
+            )
+            for row in self._offers
+        )
+        return merge(moves() if self._has_places else (), offers, key=itemgetter(0))
 
     def prompt_of(self, name: str, id: str) -> str:
         """The message or timer in whose handler the participant took or sent this id."""
@@ -127,6 +161,10 @@ class Recording:
         elif event["kind"] == "leave":
             self.changes[step][1].append(name)
             self._left[name] = step
+        elif event["kind"] in ("crash", "restart"):
+            self.outages[name].setdefault(step, []).append(event["kind"])
+        elif event["kind"] in ("offer", "withdraw"):
+            self._offers.append(event)
         elif event["kind"] == "join":
             if name not in self.built:
                 found = classes_named(event["detail"], Agent, self._modules)
@@ -161,6 +199,8 @@ class Recording:
             steps[row["step"]].sent.setdefault(row["id"], []).append(row)
         for table, columns in RECORDS.items():
             made = f"SELECT step, {columns} FROM {table} WHERE agent = {who} AND {now}"
+            if table == "states" and self._has_places:
+                made += f" AND NOT {_PLACE}"
             for row in records(self.database, made):
                 steps[row["step"]].records[table].append(tuple(row.values()))
         return steps
@@ -171,7 +211,7 @@ class Recording:
         message: Message[Any] = Message(
             **plain, receivers=receivers, rank=self.ranks[row["sender"]]
         )
-        if any(concerns(rule, message) for rule in self.rules.network):
+        if any(rule.touches_mail and concerns(rule, message) for rule in self.rules.network):
             return replace(message, receivers=(row["receiver"],))  # the network splits it
         return message
 

@@ -145,11 +145,12 @@ def test_of_two_resumes_the_slower_leaves_the_finished_run_alone(monkeypatch):
 def test_a_run_is_never_recorded_as_finished_before_its_rows_are_written(monkeypatch):
     statuses, write_json = [], writer.write_json
 
-    def full(path, table):
-        if path.parent.name == "messages" and len(table):
+    def full(path, data):
+        if path.parent.name == "messages" and int(path.stem):
             raise OSError(errno.ENOSPC, "full")
+        path.write_bytes(data)
 
-    monkeypatch.setattr(writer, "write_parquet", full)
+    monkeypatch.setattr(writer, "write_bytes", full)
     monkeypatch.setattr(
         writer,
         "write_json",

@@ -49,7 +49,7 @@ def command(*words, **variables):
 
 def record_of(run):
     """All that a run leaves which must not depend on how it was run."""
-    tables = ("messages", "metrics", "decisions", "events", "world", "learnt")
+    tables = ("messages", "metrics", "decisions", "events", "states", "world", "learnt")
     fields = run.model_dump(include={"status", "steps", "messages", "digest", "metrics", "counts"})
     return fields | {name: run.table(name).to_pylist() for name in tables}
 

@@ -11,8 +11,11 @@ from typing import Any
 
 from msgspec import Struct
 
-# Handlers that wait for quiet come before deadlines, so they can still answer on time.
-OPENING, QUIET, DEADLINE, CLOSING, BETWEEN, PHASES = range(6)
+# Handlers that wait for quiet, or for a call outside, come before deadlines, so that they can still
+# answer on time.
+OPENING, QUIET, CALLING, DEADLINE, CLOSING, SHARING, BETWEEN, PHASES = range(8)
+#: In these phases the clock stops for the driver: in the middle of a step, and after it.
+PAUSES = (CALLING, BETWEEN)
 NEVER = 1 << 62
 #: In place of a moment: a turn in which only mail moves, and one in which hosts learn where the
 #: agents are.

@@ -13,13 +13,21 @@ from .conversation import Conversation
 from .conversing import Conversing, Then
 from .isolation import isolated
 from .participant import NAME_IS_TAKEN
+from .situated import Situated, matcher
 
 
-class Agent(Conversing):
+class Agent(Conversing, Situated):
     """The base of every agent: plain picklable state, and handlers marked with `@on`.
 
     A handler never blocks. An exception in any handler, hook or callback fails the run.
     In `__init__` the agent is not yet part of a run, so send, draw and set timers in `on_start`.
+
+    Attributes:
+        watch: Set this on the class to a tuple of names of attributes or properties. Their changes
+            are recorded, and measures and invariants can see them.
+        durable: Set this on the class to a tuple of the attributes that outlast a crash.
+        position: Where the agent was as the step opened, if the system has a `Plane` or a `Grid`.
+        space: The system's `Plane`, `Grid` or `Graph`.
     """
 
     #: What `find` knows the class by. One that is sent by value loses its `__qualname__`.
@@ -51,15 +59,23 @@ class Agent(Conversing):
         """
         return {}
 
-    def find(self, kind: type["Agent"]) -> Sequence[str]:
-        """The names of the other agents of a class, as a tuple in the model's order.
+    def find(self, kind: "type[Agent] | str", **properties: Any) -> Sequence[str]:
+        """The names of the other agents of a class, or of those who offer a service.
 
         Args:
-            kind: The class. Agents of its subclasses are found too.
+            kind: A class, whose subclasses count too, or the name of a service.
+            **properties: What a service must have been offered with. Each is a value that is
+                equal to the one offered or among those listed, or a function that tests it.
+
+        Returns:
+            A tuple of names, in the model's order.
         """
         port = self._port
-        if not isinstance(kind, type):
-            raise TypeError(f"find takes one class of agents, not {kind!r}")
+        if isinstance(kind, str):
+            fits, offers = matcher(properties), port.host.commons.providers(kind)
+            return tuple(name for name, has in offers.items() if name != port.name and fits(has))
+        if properties or not isinstance(kind, type):
+            raise TypeError(f"find takes one class of agents, or a service, not {kind!r}")
         return port.host.directory.find(kind, port.name if isinstance(self, kind) else None)
 
     def act(self, action: Content) -> None:
@@ -79,10 +95,35 @@ class Agent(Conversing):
         """
         return Conversation(self._port, fipa.QUERY, ENVIRONMENT, "query-ref", question, None, then)
 
-    def spawn(self, name: str, agent: "Agent") -> None:
-        """Have a copy of `agent` join after this step, under a name never used in this run."""
-        name = plain_text(name)
-        self._port.host.request(self._port, "join", name, isolated(name, agent))
+    def spawn(
+        self, name: "str | Agent | None" = None, agent: "Agent | None" = None, *, at: Any = None
+    ) -> str:
+        """Have a copy of an agent join after this step, as `spawn(agent)` or `spawn(name, agent)`.
+
+        Args:
+            name: A name that this run has never used. Left out, one is made up.
+            agent: The newcomer.
+            at: Its place in the space. By default that is where this agent is.
+
+        Returns:
+            The newcomer's name.
+
+        Raises:
+            BadInput: If the name or the agent cannot be used, or the place is outside the space.
+        """
+        port, commons = self._port, self._port.host.commons
+        if agent is None:
+            name, agent = None, name  # type: ignore[assignment]
+        if name is None:
+            port.spawned += 1
+            name = f"{type(agent).__name__.lower()}-{port.rank}-{port.spawned}"
+        given = plain_text(name)
+        copy = isolated(given, agent, check=port.host.rules.check_slips)
+        if at is None and commons.area:
+            at = vars(copy).get("position", commons.places.get(port.name))
+        place = None if at is None else commons.need_area().checked(at)
+        port.host.request(port, "join", given, copy, place)
+        return given
 
     def leave(self) -> None:
         """Leave the run after this step. Open conversations and later mail get `failure`."""

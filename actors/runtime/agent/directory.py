@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from ....environment.space import Place
 from ....errors import unknown
 from ....protocol.message import ENVIRONMENT
 from ....protocol.performatives import plain_text
@@ -22,6 +23,8 @@ class Entry(NamedTuple):
     #: The names of its class and that class's bases, since not every host has the class.
     lineage: tuple[str, ...]
     host: int
+    #: Where in the space it joins.
+    place: Place | None = None
 
 
 @cache
@@ -57,7 +60,7 @@ class Directory:
             self.homes[name] = 0
             for members in self._members.values():
                 members.pop(name, None)
-        for name, rank, bases, host in joined:
+        for name, rank, bases, host, _ in joined:
             self.present[name], self.ranks[name], self.homes[name] = bases, rank, host
             for wanted, members in self._members.items():
                 if wanted in bases and name != ENVIRONMENT:

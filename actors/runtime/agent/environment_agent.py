@@ -5,19 +5,65 @@ from numbers import Integral
 from typing import Any
 
 from ....environment.contract import Environment, Pending, connect
+from ....environment.space import Graph, Place
 from ....protocol.content import Content
-from ....protocol.message import Departed, Message
+from ....protocol.message import ENVIRONMENT, Departed, Message
 from ..asking import asking
 from .agenda import CLOSING, OPENING, Timer
 from .agent import Agent
 from .handlers import on, refuse_async
+from .port import Port
+
+_HOOKS = (
+    "start", "joined", "left", "begin", "receive", "answer", "apply", "next_event", "positions",
+    "snapshot", "results",
+)  # fmt: skip
+
+
+class _Inhabitants:
+    """What a world can do with the run's agents."""
+
+    def __init__(self, port: Port) -> None:
+        self._port = port
+
+    @property
+    def space(self) -> Any:
+        return self._port.agent.space
+
+    def places(self) -> Mapping[str, Place]:
+        return self._port.host.commons.copy_of_places()
+
+    def near(self, place: Any, kind: type | None, reach: float | None) -> tuple[str, ...]:
+        commons = self._port.host.commons
+        if isinstance(commons.space, Graph):
+            return tuple(commons.around(self._present(place), kind, reach))
+        return tuple(commons.near(commons.need_area().checked(place), kind, reach))
+
+    def spawn(self, name: Any, agent: Any, *, at: Any) -> str:
+        return Agent.spawn(self._port.agent, name, agent, at=at)
+
+    def move(self, name: str, place: Any) -> None:
+        self._port.host.move(self._port, self._present(name), place)
+
+    def remove(self, name: str) -> None:
+        self._port.host.request(self._port, "leave", self._agent(name))
+
+    def _agent(self, name: str) -> str:
+        if not isinstance(name, str) or name == ENVIRONMENT:
+            raise TypeError(f"name one agent, not {name!r:.60}")
+        return self._port.host.directory.addresses(name)[0]
+
+    def _present(self, name: str) -> str:
+        if (name := self._agent(name)) not in self._port.host.directory.present:
+            raise LookupError(f"{name} has left the run")
+        return name
 
 
 class EnvironmentAgent(Agent):
     """Opens and closes the world's steps, and carries its actions, answers and news."""
 
     def __init__(self, world: Environment) -> None:
-        refuse_async(type(world), vars(Environment))
+        refuse_async(type(world), _HOOKS)
         self.world = world
         self._pending = Pending([], [], [])
         self._started = self._ending = self._acted = False
@@ -30,7 +76,10 @@ class EnvironmentAgent(Agent):
         self._catch_up(step)
         world.now = step
         if not self._started:
-            self._started, self._pending = True, connect(world, step, self.rng)
+            self._started, self._pending = (
+                True,
+                connect(world, step, self.rng, _Inhabitants(self._port)),
+            )
             world.start()
         for name in left:
             world.left(name)

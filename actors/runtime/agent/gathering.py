@@ -150,7 +150,9 @@ class Gatherer:
             if awaited is answers and (firm or not self.ends[name].interim)
         )
         for name in answers.silent:
-            del self._awaited[name], self.ends[name]
+            del self._awaited[name]
+            if not self.ends[name].optional:
+                del self.ends[name]
         if not self.ends:
             self._port.views.pop(self.id, None)
         answers._missing -= len(answers.silent)
@@ -159,7 +161,7 @@ class Gatherer:
         port = self._port
         answers._timer = None
         self._give_up(answers, firm)
-        if answers._then is None and answers.silent:
+        if answers._then is None and answers.silent and answers.silent[0] not in self.ends:
             port.host.journal.warn("timeout", port, of=self.id, silent=answers.silent)
         elif answers._then is not None and not answers._missing:
             return answers._then(answers)
@@ -177,3 +179,10 @@ class Gatherer:
 
 def ignore(answers: Gathered[Any]) -> None:
     """Takes the answers that nobody asked to hear."""
+
+
+def has_callback(port: Port, conversation: str) -> bool:
+    """Whether a conversation that this participant began is to call one of its callbacks."""
+    view = port.views.get(conversation)
+    awaited = view._awaited.values() if isinstance(view, Gatherer) else ()
+    return any(answers._then not in (None, ignore) for answers in awaited)

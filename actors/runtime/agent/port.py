@@ -15,9 +15,10 @@ from ....protocol.ends import CANCELLING, INITIATOR, PARTICIPANT, End
 from ....protocol.message import Departed, Message, NotUnderstood, TooLate
 from ....protocol.performatives import plain_text
 from ....protocol.table import Protocol
-from .agenda import DEADLINE, PHASES, Timer
+from .agenda import DEADLINE, OPENING, PHASES, Timer
 from .handlers import handlers_of
 from .platform import Platform
+from .watching import Watcher
 
 #: A participant's end, the last message heard, and the step after which the view may be dropped.
 View = tuple[End, Message[Any], int | None]
@@ -38,6 +39,7 @@ class Port:
 
     __slots__ = (
         "name", "rank", "host", "agent", "handlers", "open", "views", "sent", "timers", "sweep_at",
+        "watcher", "spawned",
         "_broken_off", "_forgotten_up_to",
     )  # fmt: skip
 
@@ -47,11 +49,13 @@ class Port:
         self.host = host
         self.agent = agent
         self.handlers = handlers_of(type(agent))  # type: ignore[arg-type]
-        #: False once the participant has left, so that its timers do not fire.
+        #: False once the participant has left or crashed, so that its timers do not fire.
         self.open = True
         self.views: dict[str, Any] = {}
         self.sent = 0
         self.timers = 0
+        self.spawned = 0
+        self.watcher: Watcher | None = None
         self.sweep_at = _FIRST_SWEEP
         #: The step in which each was broken off, and the latest of those no longer listed.
         self._broken_off: dict[str, int] = {}
@@ -227,6 +231,14 @@ class Port:
             for id, view in self.views.items()
         ]
 
+    def successor(self) -> "Port":
+        """Close this port, and give one that goes on with its counts, but has nothing open."""
+        self.open = False
+        port = Port(self.name, self.rank, self.host, self.agent)
+        port.sent, port.timers, port.spawned = self.sent, self.timers, self.spawned
+        port.watcher, port._forgotten_up_to = self.watcher, self.host.step - 1
+        return port
+
     def _send(self, view: View, to: Message[Any], performative: str) -> End | None:
         """A participant's end after a move, or None if the move leaves it as it is."""
         before, _, deadline = view
@@ -300,3 +312,14 @@ class Port:
 def is_notice(message: Message[Any]) -> bool:
     """Whether the runtime sent a message, to say that its sender has left."""
     return type(message.content) is Departed
+
+
+def look(port: Port) -> None:
+    """Note changes of a participant's watched state that no handler has made."""
+    if port.watcher is not None:
+        port.watcher.look(port, port.host.journal, None)
+
+
+def look_again(port: Port) -> None:
+    """A timer's callback that has a property which reads the time looked at in every step."""
+    port.set_timer(port.host.step + 1, OPENING, look_again, (port,), 0)

@@ -3,17 +3,21 @@
 from copy import copy
 
 from ....environment.contract import Environment
+from ....environment.space import Area
 from ....errors import BadInput
 from ....protocol.message import ENVIRONMENT
+from ....protocol.table import DEFINED
 from ..agent.agent import Agent
 from ..agent.copying import code_among
 from ..agent.environment_agent import EnvironmentAgent
 from ..agent.isolation import holding, isolated, path_to
+from ..monitoring import marked_methods
+from ..rules import RunRules
 from ..slips.guard import Guard
 from ..system import System
 from .plan import Plan
 
-_SET_AT_START = ("rng", "now", "_news", "_measures")
+_SET_AT_START = ("rng", "now", "_news", "_measures", "_inhabitants")
 
 
 def build(plan: Plan, guard: Guard | None = None) -> tuple[System, dict[str, Agent]]:
@@ -28,13 +32,38 @@ def build(plan: Plan, guard: Guard | None = None) -> tuple[System, dict[str, Age
         raise BadInput(f"{kind} is not yet part of a run in __init__; use {hook}") from error
     if not isinstance(system, System):
         raise BadInput(f"{type(plan.model).__name__}.build() must return a comity.System")
-    if plan.model.network.ranged and type(system.environment).positions is Environment.positions:
-        raise BadInput("network: a range needs an environment that gives its agents' positions")
+    placed = (
+        isinstance(system.space, Area)
+        or type(system.environment).positions is not Environment.positions
+    )
+    if plan.model.network.ranged and not placed:
+        raise BadInput(
+            "network: a range needs a space, or an environment that gives its agents' positions"
+        )
     plan.placement.check_room(1 + len(system.agents))
     participants = _copies(system, guard if guard and guard.on else None)
     plan.fill_tables(participants)
     system.agents = {}  # the originals can be freed
     return system, participants
+
+
+def rules_of(plan: Plan, system: System, participants: dict[str, Agent]) -> RunRules:
+    """What the hosts must know."""
+    model = plan.model
+    return RunRules(
+        seed=plan.seed,
+        tracing=plan.trace,
+        shuffled=model.order == "shuffled",
+        check_protocols=model.check_protocols,
+        max_rounds=model.max_rounds,
+        network=model.network.faults(list(participants)[1:], plan.seed),
+        ranged=model.network.ranged and not isinstance(system.space, Area),
+        space=system.space,
+        monitored=bool(marked_methods(type(model))),
+        bounded=system.steps is not None,
+        check_slips=model.check_slips,
+        protocols=tuple(DEFINED.values()),
+    )
 
 
 def _copies(system: System, guard: Guard | None) -> dict[str, Agent]:

@@ -16,7 +16,7 @@ from ....tracing.files import replacing
 from ....tracing.folder import Run
 from ....tracing.operation import without_operation
 from ..failures import Unsaveable
-from ..host.control import SavedAgent
+from ..host.saving import SavedAgent
 from .membership import Membership
 
 if TYPE_CHECKING:
@@ -33,8 +33,10 @@ class Checkpoint(NamedTuple):
     progress: dict[str, Any]
     mark: "Mark"
     members: Membership
-    #: Each host's participants, as `control.save` gave them.
+    #: Each host's participants, as `saving.save` gave them.
     hosts: list[bytes]
+    #: How many messages from outside it has already, or is waiting to send.
+    outside: int
 
 
 #: A checkpoint, and the participants in it.

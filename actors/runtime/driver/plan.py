@@ -1,7 +1,7 @@
 """Everything about a run that is settled, and checked, before anything starts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from ....errors import BadInput, RunFailed, unknown
-from ....protocol.table import DEFINED
 from ....tracing.folder import Run
 from ....tracing.learnt import LearntRow, start_from
 from ..agent.agent import Agent
-from ..model import Model
+from ..host.outside import Outside
+from ..model import Model, build_system
 from ..placement.choice import Placement as Placement
-from ..rules import RunRules
 from ..settings.changing import check_names, seeded
 from ..settings.storing import exact_settings, plain_settings
 from ..sources.inputs import Inputs, changed_inputs, noting_reads
 from ..sources.scripts import stop_if_loading
 from ..system import System
 from ..versions import code_inputs, versions
+from .outside_record import as_record
 
 
 @dataclass
@@ -41,6 +41,8 @@ class Plan:
     spawned_learners: set[str] | None = None
     #: What the model was found to read. Each later `build` must find the same.
     inputs: Inputs = field(default_factory=dict)
+    #: What an earlier run of this plan was sent from outside, while it was paused.
+    outside: list[Outside] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         stop_if_loading()
@@ -68,7 +70,7 @@ class Plan:
         values = list(vars(model).values())
         constants = getattr(getattr(model.build, "__code__", None), "co_consts", ())
         with noting_reads(read, named=[*values, *constants]):
-            system = model.build()
+            system = build_system(model, self.seed)
         if isinstance(system, System) and (self.folder is not None or self.inputs):
             classes = {type(system.environment), *map(type, system.agents.values())}
             read |= code_inputs(type(model), [*classes, *values])
@@ -122,28 +124,15 @@ class Plan:
             rows[row[0]].append(row)
         return dict(rows)
 
-    def rules(self, agents: Sequence[str]) -> RunRules:
-        """What the hosts must know."""
-        model = self.model
-        return RunRules(
-            seed=self.seed,
-            tracing=self.trace,
-            shuffled=model.order == "shuffled",
-            check_protocols=model.check_protocols,
-            max_rounds=model.max_rounds,
-            network=model.network.faults(agents),
-            ranged=model.network.ranged,
-            check_slips=model.check_slips,
-            protocols=tuple(DEFINED.values()),
-        )
-
-    def record(self) -> Run:
+    def record(self, system: System) -> Run:
         """The record of a run that is about to start."""
         return Run(
             folder=self.folder,
             model=self.name,
             inputs=self.inputs,
             seed=self.seed,
+            space=None if system.space is None else system.space.as_data(),
+            outside=list(map(as_record, self.outside)),
             placement=self.placement.kind,
             **self._settings,
         )

@@ -2,20 +2,25 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from ....tracing.batch import Batch
+from ....tracing.batch import AFTER_THE_STEP, Batch
 from ....tracing.folder import Run
+from ....tracing.parts.chunks import PART_SIZE, SMALL_BYTES, Chunk
 from ....tracing.text import printable
+from ..placement.deployment import Deployment
 
 if TYPE_CHECKING:
     from ....tracing.writer import Writer
 
 
+#: The hosts' chunks are stored once they take this much memory on each, or are this many.
+_MOST_BYTES, _MOST_CHUNKS = 24_000_000, 4000
+
+
 class Recorder:
-    """Holds the hosts' last batches until `write`, which on Ray overlaps with the next steps."""
+    """Keeps the run's totals, and has the hosts' chunks made into parts now and then."""
 
     def __init__(self, run: Run, writer: "Writer | None") -> None:
         self.run = run
@@ -25,24 +30,65 @@ class Recorder:
 
     def recount(self) -> None:
         """Begin again from the run's totals, with hosts that count from nothing."""
-        self._batches: list[Batch] = []
+        self._chunks: list[Chunk] = []
         self._counts = {-1: {"sent": self.run.messages, **self.run.counts}}
+        self._crossed: dict[int, int] = {}
 
-    def take(self, batches: Mapping[int, Batch]) -> None:
-        """Take each host's batch for the same steps."""
-        self.write()
-        self._batches = list(batches.values())
+    def collect(self, deployment: Deployment, points: list[tuple[int, str, float]]) -> None:
+        """Take what every host has noted, and the measures' `points`."""
+        everyone = deployment.collect(self.writer is not None)
         self.collected = perf_counter()
-        self._counts.update((host, batch.counts) for host, batch in batches.items())
+        for host, collected in zip(deployment.hosts, everyone, strict=True):
+            self._counts[host], self._crossed[host] = collected.counts, collected.crossed
+            self._chunks += collected.chunks
+            if self.writer is not None:
+                self.writer.note(collected.log, collected.protocols)
+        if points and self.writer is not None:
+            from ....tracing.parts.encoding import encode
+
+            batch = Batch()
+            batch.rows["metrics"] = [(AFTER_THE_STEP, step, 0, "clock", *p) for step, *p in points]
+            self._chunks += encode(batch)
+        points.clear()
         totals = sum(map(Counter, self._counts.values()), Counter[str]())
         self.run.messages = totals.pop("sent", 0)
         self.run.counts = dict(sorted(totals.items()))
 
-    def write(self, cut: tuple[int, int] | None = None) -> None:
-        """Pass the batches to the folder. `cut` is a failure's step and round."""
-        batches, self._batches = self._batches, []
-        if batches and self.writer is not None:
-            self.writer.add(batches, cut)
+    def is_due(self, hosts: int) -> bool:
+        """Whether it is time to `store`."""
+        chunks = self._chunks
+        full = (
+            len(chunks) > _MOST_CHUNKS
+            or sum(chunk.bytes for chunk in chunks) > hosts * _MOST_BYTES
+            or sum(chunk.size for chunk in chunks) > hosts * 4 * PART_SIZE
+        )
+        return self.writer is not None and (full or self.writer.is_due)
+
+    @property
+    def is_on_hosts(self) -> bool:
+        """Whether some of what it has collected would be lost with a host."""
+        return any(chunk.bytes > SMALL_BYTES for chunk in self._chunks)
+
+    def store(
+        self, deployment: Deployment | None, cut: tuple[int, int] | None = None, here: bool = False
+    ) -> None:
+        """Write all that has been collected. `cut` is a failure's step and round.
+
+        The hosts do the work, unless it is to be done `here`, since they may be stuck.
+        """
+        chunks, self._chunks = self._chunks, []
+        if self.writer is not None:
+            if chunks and deployment is not None:
+                jobs = self.writer.jobs(chunks, len(deployment.hosts), cut)
+                self.writer.store(deployment.merge(jobs, here))
+            self.writer.commit()
+
+    def log_crossings(self) -> None:
+        """Log how much of the mail went from one host to another."""
+        sent = self.run.messages - self._counts[-1]["sent"]
+        if len(self._crossed) > 1 and sent:
+            crossed = sum(self._crossed.values())
+            self.log("info", "crossed", messages=crossed, share=round(crossed / sent, 4))
 
     def log(self, level: str, event: str, **details: Any) -> None:
         """Add a record of the driver's own to the log."""

@@ -6,16 +6,23 @@ from typing import Any, NamedTuple
 
 from ....errors import RunFailed
 from ....protocol.message import ENVIRONMENT, Departed, Message
-from ....tracing.batch import Batch, as_data
+from ....tracing.batch import AFTER_THE_STEP, BEFORE_THE_STEP, as_data
 from ....tracing.learnt import LearntRow, table_rows
-from ..agent.agenda import OPENING, Timer
+from ....tracing.parts.chunks import Chunk
+from ..agent.agenda import OPENING
 from ..agent.agent import Agent
+from ..agent.commons import Bulletin
 from ..agent.directory import Entry
+from ..agent.environment_agent import EnvironmentAgent
+from ..agent.journal import Change
 from ..agent.platform import Request
-from ..agent.port import OpenEnd, Port
+from ..agent.port import OpenEnd, Port, look, look_again
+from ..agent.situated import check_position
+from ..agent.watching import Watcher, listed_names
 from ..asking import asking
-from ..failures import Unsaveable
 from .host import Host
+
+_LOOKING = "giving its watched state"
 
 
 class FinalState(NamedTuple):
@@ -31,45 +38,15 @@ class FinalState(NamedTuple):
     held: list[Message[Any]]
 
 
-class SavedAgent(NamedTuple):
-    """A participant's whole state: its port, and its timers with their moments, in order."""
+class Collected(NamedTuple):
+    """What one host noted over some whole steps."""
 
-    port: Port
-    timers: list[tuple[int, Timer]]
-
-
-def save(host: Host) -> bytes:
-    """Everyone's state, pickled."""
-    import cloudpickle
-
-    saved = {port: SavedAgent(port, []) for port in (*host.ports.values(), *host.departed.values())}
-    for moment, timer in host.agenda:
-        saved[timer.port].timers.append((moment, timer))
-    try:
-        return bytes(cloudpickle.dumps(list(saved.values())))
-    except Exception as error:
-        for each in saved.values():
-            try:
-                cloudpickle.dumps(each)
-            except Exception:
-                problem = f"the state of {each.port.name} cannot be pickled ({error})"
-                raise Unsaveable(problem) from None
-        raise
-
-
-def restore(host: Host, step: int, saved: list[SavedAgent]) -> None:
-    """Take in participants from a checkpoint, before `step`, in place of any that are here."""
-    host.begin_step(step)
-    host.agenda.clear()
-    for port, timers in saved:
-        port.host = host
-        (host.departed if port.agent is None else host.ports)[port.name] = port
-        if host.transport is not None:
-            host.transport.take_held(port.name)
-        for moment, timer in timers:
-            host.agenda.add(moment, timer)
-            if host.transport is not None:
-                host.transport.adopt(timer)
+    chunks: list[Chunk]
+    log: list[str]
+    protocols: dict[str, Any]
+    #: The host's totals since it started, and how many of the messages sent went to other hosts.
+    counts: dict[str, int]
+    crossed: int
 
 
 def take_requests(host: Host) -> list[Request]:
@@ -79,17 +56,28 @@ def take_requests(host: Host) -> list[Request]:
 
 def dismiss(host: Host, step: int, names: list[str]) -> list[FinalState]:
     """Remove those of `names` that live here, after `step`."""
-    host.step, host.round = step, 0
-    ports = [host.ports.pop(name) for name in names if name in host.ports]
+    _after_the_step(host, step)
+    ports = [here.pop(name) for name in names for here in (host.ports, host.down) if name in here]
     finals = [_final_state(port, True, _take_held(host, port)) for port in ports]
     for port in ports:
-        port.open, port.agent = False, None
+        port.open, port.agent, port.watcher = False, None, None
     return finals
 
 
-def catch_up(host: Host, present: list[Entry], departed: list[str]) -> None:
+def share_commons(host: Host) -> Bulletin:
+    """The places and services, for a new host."""
+    return host.commons.whole()
+
+
+def catch_up(host: Host, present: list[Entry], departed: list[str], commons: Bulletin) -> None:
     """Tell a new host who was in the run before it."""
-    host.directory.update(present, departed)
+    _update_directory(host, present, departed)
+    host.commons.apply([commons])
+
+
+def meet(host: Host, peers: list[int]) -> None:
+    """Tell a host the numbers of all the hosts."""
+    host.peers = peers
 
 
 def admit(
@@ -99,30 +87,104 @@ def admit(
 
     `agents` are the newcomers that live here. Host 0 also speaks for those who left.
     """
-    host.begin_step(step)
-    host.directory.update(joined, [final.name for final in left])
+    _before_the_step(host, step)
+    exits = [final.name for final in left]
+    _update_directory(host, joined, exits)
+    host.commons.update({e.name: e.place for e in joined if e.place is not None}, exits)
     for entry in joined:
         if entry.name in agents:
-            agent = agents[entry.name]
-            agent._port = host.ports[entry.name] = port = Port(entry.name, entry.rank, host, agent)
-            if type(agent).on_start is not Agent.on_start:
-                port.set_timer(step, OPENING, agent.on_start, ())
+            host.ports[entry.name] = port = Port(entry.name, entry.rank, host, agents[entry.name])
             if host.tracing:
-                host.journal.event(port, "join", None, None, type(agent).__name__)
+                host.journal.event(port, "join", None, None, type(port.agent).__name__)
+            if entry.place is not None:
+                host.note_place(entry.rank, entry.name, entry.place, None)
+            _start(host, port)
     if host.index == 0:
         for final in left:
             host.departed[final.name] = port = Port(final.name, final.rank, host, None)
             port.sent = final.sent
-            for message in final.held:
-                assert host.transport is not None
-                host.transport.hold(port, message)
-            port.set_timer(step, OPENING, _say_farewell, (port, final.open_ends), 0)
+            _hold(host, port, final.held)
+            if final.open_ends:
+                port.set_timer(step, OPENING, _say_farewell, (port, final.open_ends), 0)
             if host.tracing:
                 host.journal.event(port, "leave", None, None, None)
         arrivals = [entry.name for entry in joined if entry.name != ENVIRONMENT]
-        exits = [final.name for final in left]
         change = partial(host.environment.membership, step, arrivals, exits)
         asking(ENVIRONMENT, step, "taking in its agents", change)
+        asking(ENVIRONMENT, step, _LOOKING, partial(look, host.ports[ENVIRONMENT]))
+
+
+def crash_and_restart(
+    host: Host, step: int, crashed: list[str], restarted: Mapping[str, Agent]
+) -> None:
+    """Before `step`, bring back some agents as they were built, and then take some down."""
+    _before_the_step(host, step, later=1 << 40)
+    for name, agent in restarted.items():
+        host.ports[name] = port = host.down.pop(name)
+        # Its random stream goes on, or it would make the same draws after each crash.
+        for attribute in ("rng", *listed_names(agent, "durable")):
+            if hasattr(port.agent, attribute):
+                setattr(agent, attribute, getattr(port.agent, attribute))
+        port.agent = agent
+        if host.tracing:
+            host.journal.event(port, "restart", None, None, None)
+        _start(host, port)
+    for name in crashed:
+        earlier = host.ports.pop(name)
+        host.down[name] = earlier.agent._port = port = earlier.successor()
+        _hold(host, port, _take_held(host, earlier))  # what it had sent is still on its way
+        if host.tracing:
+            host.journal.event(port, "crash", None, None, None)
+
+
+def take_changes(host: Host) -> tuple[list[Change], int]:
+    """The changes of watched state since it was last asked, and when its last fault was over."""
+    changes, host.journal.changes = host.journal.changes, []
+    return changes, host.transport.last_fault if host.transport else 0
+
+
+def _before_the_step(host: Host, step: int, later: int = 0) -> None:
+    host.begin_step(step)
+    host.journal.when = BEFORE_THE_STEP + later
+
+
+def _after_the_step(host: Host, step: int) -> None:
+    host.step, host.round, host.cause = step, 0, None
+    host.journal.when = AFTER_THE_STEP + 1  # and after the measures
+
+
+def _update_directory(host: Host, joined: list[Entry], left: list[str]) -> None:
+    host.directory.update(joined, left)
+    if host.wire is not None:
+        here = host.wire.here
+        here.update(entry.name for entry in joined if entry.host == host.index)
+        (here.difference_update if host.index else here.update)(left)
+
+
+def _start(host: Host, port: Port) -> None:
+    agent = port.agent
+    agent._port = port
+    if host.commons.area and port.rank:
+        agent.position = host.commons.places.get(port.name)
+    if type(agent).on_start is not Agent.on_start:
+        port.set_timer(host.step, OPENING, agent.on_start, ())
+    subject = agent.world if isinstance(agent, EnvironmentAgent) else agent
+    names = listed_names(subject, "watch") if host.tracing or host.rules.monitored else ()
+    if host.commons.area and port.rank:
+        names = tuple(name for name in names if name != "position")
+    if names:
+        port.watcher = port.watcher or Watcher(subject, names)
+        port.watcher.subject, host.watching = subject, True
+        if port.rank:
+            asking(port.name, host.step, _LOOKING, partial(look, port))
+        if port.watcher.timed and host.rules.bounded:
+            look_again(port)
+
+
+def _hold(host: Host, port: Port, mail: list[Message[Any]]) -> None:
+    for message in mail:
+        assert host.transport is not None
+        host.transport.hold(port, message)
 
 
 def next_moment(host: Host) -> int:
@@ -135,24 +197,35 @@ def undelivered(host: Host) -> int:
     return host.undelivered()
 
 
-def collect(host: Host) -> Batch:
-    """What the host has noted since it was last asked."""
+def collect(host: Host, stored: bool) -> Collected:
+    """What the host has noted since it was last asked. It is encoded only if it is to be stored."""
     host.agenda.prune()  # cancelled deadlines may lie far ahead
+    batch = host.journal.collect()
     if host.tracing:  # what a failed handler had sent
-        host.journal.messages += host.outbox
+        batch.sent += host.outbox
         host.outbox.clear()
-    return host.journal.collect()
+    chunks = []
+    if stored and (batch.sent or batch.rows or batch.fates):
+        from ....tracing.parts.encoding import encode  # Arrow is slow to import
+
+        chunks = encode(batch)
+    counts = {"sent": host.sent, **host.journal.counts}
+    return Collected(
+        chunks, batch.log, batch.protocols, counts, host.wire.crossed if host.wire else 0
+    )
 
 
 def conclude(host: Host, step: int, measured: bool) -> list[FinalState]:
     """What everyone here has learnt and, if the run is to be `measured`, their results."""
-    host.step, host.round, host.cause = step, 0, None
-    for port in (*host.ports.values(), *host.departed.values()):
+    _after_the_step(host, step)
+    for port in host.all_ports():
         for message in _take_held(host, port):
             host.journal.fate(message, message.receivers[0], "pending")
             if host.tracing:
-                host.journal.messages.append(message)
-    return [_final_state(port, measured, []) for port in host.ports.values()]
+                host.journal.batch.sent.append(message)
+    return [
+        _final_state(port, measured, []) for port in (*host.ports.values(), *host.down.values())
+    ]
 
 
 def _take_held(host: Host, port: Port) -> list[Message[Any]]:
@@ -163,6 +236,11 @@ def _final_state(port: Port, measured: bool, held: list[Message[Any]]) -> FinalS
     agent, host = port.agent, port.host
     assert isinstance(agent, Agent)
     ask = partial(asking, port.name, host.step)
+    if host.commons.area and port.rank:
+        ask(
+            "after its last step",
+            partial(check_position, agent, host.commons.places.get(port.name)),
+        )
     results = ask("giving its results", lambda: _results_of(agent)) if measured else {}
     learnt = ask("giving its tables", lambda: table_rows(port.name, agent.tables()))
     if host.outbox:

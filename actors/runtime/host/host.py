@@ -13,6 +13,7 @@ A host that alone has work plays on by itself, until mail leaves it or another's
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from operator import attrgetter
 from time import perf_counter
 from typing import Any
@@ -26,19 +27,22 @@ from ..agent.agenda import (
     LOCATING,
     OPENING,
     PHASES,
+    SHARING,
     Timer,
     label,
     nothing,
     refuse_unfinished,
 )
+from ..agent.commons import Bulletin
 from ..agent.environment_agent import EnvironmentAgent
 from ..agent.handlers import find_handler
 from ..agent.platform import Platform
-from ..agent.port import Port
+from ..agent.port import Port, look, look_again
+from ..asking import asking
 from ..failures import handler_failed
 from ..rules import RunRules
 from .transport import Transport
-from .wire import Parcel, Wire
+from .wire import BULLETIN, Parcel, Wire, pack_bulletin, unpack_bulletin
 
 #: The most messages that a host's participants may send in one step, a broadcast counting once.
 MAX_MESSAGES_IN_A_STEP = 3_000_000
@@ -62,12 +66,20 @@ class Host(Platform):
         self.ports: dict[str, Port] = {}
         #: On host 0, the ports that answer for agents who have left.
         self.departed: dict[str, Port] = {}
-        self.transport = Transport(self, self._sender_of) if rules.network else None
+        #: The ports of those who have crashed, and are yet to come back.
+        self.down: dict[str, Port] = {}
+        #: The numbers of all the run's hosts.
+        self.peers: Sequence[int] = (index,)
+        #: Whether anybody here has watched state.
+        self.watching = False
+        faulty = any(rule.touches_mail for rule in rules.network)
+        self.transport = Transport(self, self._sender_of) if faulty else None
         #: The participant whose handler is running, or ran last.
         self.port: Port | None = None
         #: How many messages have reached a participant here, or the port of one that has left.
         self.arrived = 0
         self._kept: list[Message[Any]] = []
+        self._bulletins: list[Bulletin] = []
         self.firings = self._volume = 0
 
     @property
@@ -75,6 +87,10 @@ class Host(Platform):
         """The participant that holds the world. Only host 0 has it."""
         agent: EnvironmentAgent = self.ports[ENVIRONMENT].agent
         return agent
+
+    def all_ports(self) -> list[Port]:
+        """The ports of those who live here, who have crashed here, and for whom it answers."""
+        return [*self.ports.values(), *self.down.values(), *self.departed.values()]
 
     def turn(
         self,
@@ -92,36 +108,44 @@ class Host(Platform):
         """
         if step != self.step:
             self.begin_step(step)
-        self.round = round
+        self.round, self.journal.when = round, 0
         wire, agenda = self.wire, self.agenda
         if moment == LOCATING:
             return step, round, self._locate(parcels), moment
-        if parcels is None:
-            self.fire(agenda.take(moment))
-        else:
+        stop_at, sharing = perf_counter() + seconds, step * PHASES + SHARING
+        if parcels is not None:
             self._take_parcels(parcels)
-        stop_at, step_ends = perf_counter() + seconds, step * PHASES + BETWEEN
+        elif moment != sharing:
+            self.fire(agenda.take(moment))
+        elif leaving := self._share(moment):
+            return step, round, leaving, agenda.next_moment()
         while True:
             mail = self.outbox
             if not mail:
                 moment = agenda.next_moment()
-                if moment >= until:
+                if moment >= until or moment == self.interruption:
                     return step, round, (), moment
-                if moment >= step_ends:
-                    if moment == step_ends or perf_counter() > stop_at:
+                if moment >= sharing:
+                    if moment == sharing:
+                        if leaving := self._share(moment):
+                            return step, round, leaving, agenda.next_moment()
+                    elif moment % PHASES == BETWEEN or perf_counter() > stop_at:
                         return step, round, (), moment
-                    step, round = moment // PHASES, 0
-                    step_ends = step * PHASES + BETWEEN
-                    self.begin_step(step)
+                    else:
+                        step, round = moment // PHASES, 0
+                        sharing = step * PHASES + SHARING
+                        self.begin_step(step)
+                    continue
                 self.fire(agenda.take(moment))
                 continue
             self.outbox = []
             if len(mail) > 1:
                 mail.sort(key=_BY_RANK)
+            recorded = mail
             if self.transport is not None:
-                mail = self.transport.carry(mail)
-            elif self.tracing:
-                self.journal.messages += mail
+                recorded, mail = self.transport.carry(mail)
+            if self.tracing and self.journal.carried(recorded):
+                self.request(self._sender_of(recorded[0]), "store", "")
             if wire is not None:
                 mail, leaving = wire.split(mail, self.directory.homes)
                 if leaving or not until:
@@ -145,7 +169,7 @@ class Host(Platform):
             raise self._unsettled(mail)
         if self.shuffled:
             self.shuffle(mail)
-        ports, arrived = self.ports, 0
+        ports, watching, arrived = self.ports, self.watching, 0
         try:
             for message in mail:
                 self.handling = message
@@ -160,8 +184,8 @@ class Host(Platform):
                 for name in message.receivers:
                     self.port = port = ports.get(name)
                     if port is None:
-                        if name in self.departed:
-                            self._return_to_sender(message, name)
+                        if name in self.departed or name in self.down:
+                            self._miss(message, name)
                         continue
                     arrived += 1
                     if protocol is not None:
@@ -188,6 +212,10 @@ class Host(Platform):
                         handler = find_handler(type(port.agent), verb, kind)
                     if handler is not None and (back := handler(port.agent, message)) is not None:
                         refuse_unfinished(back)
+                if watching:
+                    for name in message.receivers:
+                        if (port := ports.get(name)) and port.watcher:
+                            port.watcher.look(port, self.journal, message.id)
         except (Exception, SystemExit) as error:
             self._hold_back(mail, message, name)
             raise self._failed(error, name) from error
@@ -217,6 +245,10 @@ class Host(Platform):
                     self.journal.event(port, "timer", id, timer.cause, label(callback))
                 if (back := callback(*timer.arguments)) is not None:
                     refuse_unfinished(back)
+                if port.watcher is not None:
+                    port.watcher.look(
+                        port, self.journal, id if callback is not look_again else None
+                    )
                 if timer.period:
                     timer.number = port.timers = port.timers + 1
                     self.agenda.add((self.step + timer.period) * PHASES + OPENING, timer)
@@ -244,6 +276,11 @@ class Host(Platform):
 
     def _take_parcels(self, parcels: list[bytes | None]) -> None:
         assert self.wire is not None
+        if self._bulletins or (parcels[0] or b"").startswith(BULLETIN):
+            self._bulletins += map(unpack_bulletin, filter(None, parcels))
+            self.round -= 1  # as on a lone host, where no round passes
+            self.apply_bulletins(self._bulletins)
+            return
         mail, self._kept = self._kept, []
         for parcel in parcels:
             if parcel is not None:
@@ -251,6 +288,29 @@ class Host(Platform):
         if len(parcels) > 1:
             mail.sort(key=_BY_RANK)
         self.deliver(mail)
+
+    def _share(self, moment: int) -> list[Parcel]:
+        """Give this step's bulletin to every host. Each applies them all together."""
+        self.agenda.take(moment)
+        self._bulletins = [bulletin := self.take_bulletin()]
+        if len(self.peers) == 1:
+            self.apply_bulletins(self._bulletins)
+            return []
+        parcel = pack_bulletin(bulletin)
+        return [(peer, None if peer == self.index else parcel) for peer in self.peers]
+
+    def apply_bulletins(self, bulletins: list[Bulletin]) -> None:
+        """Carry out a step's changes to the commons, and tell those who moved."""
+        ports, down, derived, self._bulletins = self.ports, self.down, [], []
+        for name, place in self.commons.apply(bulletins).items():
+            if port := ports.get(name) or down.get(name):
+                port.agent.position = place
+                if port.watcher and port.watcher.derived:
+                    derived.append(port)
+        for port in derived:
+            asking(
+                port.name, self.step, "giving its watched state", partial(look, port), self.round
+            )
 
     def _locate(self, parcels: list[bytes | None] | None) -> list[Parcel]:
         """Take the positions from a parcel; or, with none, ask the world and pass them on."""
@@ -264,12 +324,12 @@ class Host(Platform):
         return [(home, parcel) for home in others]
 
     def _sender_of(self, message: Message[Any]) -> Port:
-        return self.ports.get(message.sender) or self.departed[message.sender]
+        return self.ports.get(name := message.sender) or self.down.get(name) or self.departed[name]
 
-    def _return_to_sender(self, message: Message[Any], name: str) -> None:
+    def _miss(self, message: Message[Any], name: str) -> None:
         self.arrived += 1
-        self.journal.fate(message, name, "dead-letter")
-        if message.performative not in ("failure", "not-understood"):
+        self.journal.fate(message, name, "down" if name in self.down else "dead-letter")
+        if name in self.departed and message.performative not in ("failure", "not-understood"):
             self.departed[name].answer(message, "failure", Departed(agent=name))
 
     def _failed(self, error: BaseException, agent: str) -> RunFailed:

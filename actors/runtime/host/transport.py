@@ -31,10 +31,14 @@ class Transport:
     def __init__(self, host: Platform, sender_of: Callable[[Message[Any]], Port]) -> None:
         self.host = host
         self.sender_of = sender_of
-        self.conditions = list(host.rules.network)
+        self.conditions = [rule for rule in host.rules.network if rule.touches_mail]
         self.edges = [_edges(condition) for condition in self.conditions]
         #: Where the agents are in this step, if any condition has a range.
-        self.positions: Mapping[str, Sequence[float]] = {}
+        self.positions: Mapping[str, Sequence[float]] = host.commons.places
+        self._distance: Any = host.commons.area.distance if host.commons.area else dist
+        #: The last step in which a message that it has dropped, delayed or doubled was due.
+        self.last_fault = 0
+        self._groups: dict[tuple[int, str], int] = {}
         #: How many messages it has let through to be delivered, counting each receiver.
         self.carried = 0
         #: The timers that hold each sender's delayed mail, by the id of the message object.
@@ -42,13 +46,13 @@ class Transport:
         self._spent: Counter[tuple[int, str]] = Counter()
         self._spent_in = -1
 
-    def carry(self, mail: list[Message[Any]]) -> list[Message[Any]]:
-        """The mail that arrives in the next round. The rest is dropped or held, and noted."""
+    def carry(self, mail: list[Message[Any]]) -> tuple[list[Message[Any]], list[Message[Any]]]:
+        """The mail that sets out in this round, and that of it which arrives. The rest is held."""
         host = self.host
         if self._spent_in != host.step:
             self._spent_in = host.step
             self._spent.clear()
-        arriving = []
+        leaving, arriving = [], []
         for message in mail:
             if message.delay:
                 del self._held[message.sender][id(message)]
@@ -56,8 +60,7 @@ class Transport:
                 if copy.delay and _sets_out(copy) > host.step:
                     self.hold(self.sender_of(copy), copy)
                     continue
-                if host.tracing:
-                    host.journal.messages.append(copy)
+                leaving.append(copy)
                 if loss is not None:
                     host.journal.fate(copy, copy.receivers[0], "dropped", loss)
                 elif copy.copy and copy.protocol is not None:
@@ -66,7 +69,7 @@ class Transport:
                 else:
                     arriving.append(copy)
                     self.carried += len(copy.receivers)
-        return arriving
+        return leaving, arriving
 
     def pack_positions(self) -> bytes:
         """The positions, for the other hosts."""
@@ -105,7 +108,7 @@ class Transport:
                 rule = self.conditions[number]
                 if not _on_link(rule, message.sender, receiver):
                     continue
-                key = f"{self.host.rules.seed} {number} {message.id}\n{receiver}".encode()
+                key = f"{self.host.rules.seed} {rule.stream} {message.id}\n{receiver}".encode()
                 lose, wait, repeat, lag = unpack("<4Q", blake2b(key, digest_size=32).digest())
                 loss = self._obstacle(number, message.sender, receiver)
                 if loss is None and lose < rule.loss * _DRAWS:
@@ -117,6 +120,8 @@ class Transport:
                     echo = lag % (rule.jitter + 1)
                 if rule.replace is not None:
                     sent = replace(sent, content=_replaced(message, rule.replace))
+            if loss or delay or echo is not None:
+                self.last_fault = max(self.last_fault, message.step + delay + (echo or 0))
             fates.append((sent if loss else replace(sent, delay=delay), loss))
             if loss is None and echo is not None:
                 self.host.journal.counts["duplicated"] += 1
@@ -131,12 +136,24 @@ class Transport:
             self._spent[number, sender] += 1
             if self._spent[number, sender] > rule.budget:
                 return "budget"
-        if any(_parts(part, self.host.step, sender, receiver) for part in rule.partitions):
+        if any(self._parts(part, sender, receiver) for part in rule.partitions):
             return "partition"
         here, there = self.positions.get(sender), self.positions.get(receiver)
-        if rule.range is not None and here and there and dist(here, there) > rule.range:
+        if rule.range is not None and here and there and self._distance(here, there) > rule.range:
             return "range"
         return None
+
+    def _parts(self, partition: Partition, sender: str, receiver: str) -> bool:
+        lasting = partition.covers(self.host.step)
+        return lasting and self._group(partition, sender) != self._group(partition, receiver)
+
+    def _group(self, partition: Partition, name: str) -> int:
+        key = (id(partition), name)
+        if key not in self._groups:
+            groups = enumerate(partition.listed)
+            found = (n for n, g in groups if name in g or any(matches(name, each) for each in g))
+            self._groups[key] = next(found, -1)
+        return self._groups[key]
 
 
 def _sets_out(message: Message[Any]) -> int:
@@ -155,9 +172,11 @@ def _edges(rule: Condition) -> set[tuple[int | str, int | str]] | None:
 
 
 def concerns(rule: Condition, message: Message[Any]) -> bool:
+    """Whether a condition on mail applies to a message, for some receiver or other."""
     protocol = message.protocol and message.protocol.name
     return (
-        (rule.performatives is None or message.performative in rule.performatives)
+        rule.covers(message.step)
+        and (rule.performatives is None or message.performative in rule.performatives)
         and (rule.protocols is None or protocol in rule.protocols)
         and (not is_notice(message) if rule.ids is None else message.id in rule.ids)
     )
@@ -171,17 +190,6 @@ def _on_link(rule: Condition, sender: str, receiver: str) -> bool:
     return rule.links is None or any(
         matches(sender, a) and matches(receiver, b) for a, b in rule.links
     )
-
-
-def _parts(partition: Partition, step: int, sender: str, receiver: str) -> bool:
-    def group(name: str) -> int:
-        found = (
-            n for n, g in enumerate(partition.groups) if any(matches(name, each) for each in g)
-        )
-        return next(found, -1)
-
-    lasting = partition.start <= step and (partition.end is None or step < partition.end)
-    return lasting and group(sender) != group(receiver)
 
 
 def _replaced(message: Message[Any], text: str) -> Any:

@@ -1,8 +1,9 @@
 """Messages between hosts. A parcel is one round's mail from one host to another."""
 
 import marshal
+import pickle
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from operator import attrgetter
 from typing import Any
@@ -13,19 +14,29 @@ from ....errors import RunFailed
 from ....protocol.content import Content, from_json, to_json
 from ....protocol.message import Message
 from ....protocol.table import from_definition
+from ..agent.commons import Bulletin
+from ..classes import descendants
 
 #: The receiving host and its parcel. None stands for mail that stayed where it was sent.
 Parcel = tuple[int, bytes | None]
 
+#: How a parcel that holds a bulletin begins, as one that holds mail never does.
+BULLETIN = b"\x80"
+
+
+def pack_bulletin(bulletin: Bulletin) -> bytes:
+    """A bulletin as a parcel."""
+    return pickle.dumps(bulletin)
+
+
+def unpack_bulletin(parcel: bytes) -> Bulletin:
+    """The bulletin in a parcel from another of this run's hosts."""
+    bulletin: Bulletin = pickle.loads(parcel)
+    return bulletin
+
 
 def unimportable_contents() -> list[type[Content]]:
     """Content classes of scripts, notebooks and functions, which hosts must be sent."""
-
-    def descendants(kind: type[Content]) -> Iterator[type[Content]]:
-        for child in kind.__subclasses__():
-            yield child
-            yield from descendants(child)
-
     return [kind for kind in dict.fromkeys(descendants(Content)) if not _importable(kind)]
 
 
@@ -42,6 +53,10 @@ class Wire:
 
     def __init__(self, host: int, shipped: Sequence[type[Content]]) -> None:
         self.host = host
+        #: The names whose mail this host takes.
+        self.here: set[str] = set()
+        #: How many messages have left for other hosts, counting each receiver.
+        self.crossed = 0
         self.keys: dict[type, int | str] = {kind: number for number, kind in enumerate(shipped)}
         self.kinds: dict[int | str, type[Content]] = dict(enumerate(shipped))
 
@@ -50,14 +65,19 @@ class Wire:
     ) -> tuple[list[Message[Any]], list[Parcel]]:
         """The mail that stays on this host, and a parcel for each other host that has any."""
         by_host: dict[int, list[Message[Any]]] = {}
+        kept, own, all_here = [], self.host, self.here.issuperset
         for message in mail:
             receivers = message.receivers
-            if len(receivers) == 1:
+            if all_here(receivers):
+                kept.append(message)
+            elif len(receivers) == 1:
                 by_host.setdefault(homes[receivers[0]], []).append(message)
+                self.crossed += 1
             else:
-                for host in set(map(homes.__getitem__, receivers)):
-                    by_host.setdefault(host, []).append(message)
-        kept = by_host.pop(self.host, [])
+                hosts = list(map(homes.__getitem__, receivers))
+                self.crossed += len(hosts) - hosts.count(own)
+                for host in set(hosts):
+                    (kept if host == own else by_host.setdefault(host, [])).append(message)
         parcels: list[Parcel] = []
         packed, parcel = None, b""
         for host, messages in by_host.items():

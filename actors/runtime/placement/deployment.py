@@ -1,11 +1,13 @@
 """What the driver needs from a placement."""
 
 import gc
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
+from ....tracing.parts.chunks import Job
 from ..clock import Progress
+from ..host.control import Collected
 
 Result = TypeVar("Result")
 
@@ -16,7 +18,7 @@ class Deployment(Protocol):
     #: The numbers of the hosts that are alive.
     hosts: list[int]
 
-    def place(self, names: Sequence[str]) -> list[int]:
+    def place(self, names: Sequence[str], places: Mapping[str, Any]) -> list[int]:
         """Choose a host for each newcomer, starting hosts where need be."""
 
     def emptied(self, hosts: Sequence[int]) -> Sequence[int]:
@@ -30,8 +32,14 @@ class Deployment(Protocol):
     ) -> list[Result]:
         """Between steps, run `function(host, *arguments[number])` on each of some hosts."""
 
-    def advance(self, until: int, seconds: float, due: list[int] | None) -> Callable[[], Progress]:
-        """Begin `Clock.advance`. What this returns waits for it to end."""
+    def collect(self, stored: bool) -> list[Collected]:
+        """`control.collect` on every host. A large chunk's data stays there."""
+
+    def merge(self, jobs: Sequence[Job], here: bool) -> Iterable[Any]:
+        """Each job's part, in order. The hosts make them, unless that is to be done `here`."""
+
+    def advance(self, until: int, seconds: float, due: list[int] | None) -> Progress:
+        """`Clock.advance`."""
 
     def whereabouts(self) -> Mapping[str, tuple[str, int]]:
         """The node and process id of each Ray actor, by its name."""

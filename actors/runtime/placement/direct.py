@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from ....errors import RunFailed
-from ..clock import Turns, play_steps
+from ..clock import Time, Turns, play_steps
 from ..failures import lost
 from ..host.host import Host, Report
 from .lines import HUNG_UP, Address, Line, Switchboard
@@ -43,12 +43,13 @@ class DirectLink:
         for gone in self._lines.keys() - hosts.keys():
             self.switchboard.hang_up(self._lines.pop(gone))
 
-    def play(self, due: list[int], last: int, seconds: float) -> int:
+    def play(self, due: list[int], time: Time, last: int, seconds: float) -> Time:
         """As the clock: have the first host with work coordinate."""
         if len(self.hosts) > _MOST_COORDINATORS:
-            return play_steps(due, last, seconds, self._exchange, self.ranged)
-        ((step, due[:]),) = self._ask({due.index(min(due)): (_COORDINATE, due, last, seconds)})
-        return int(step)
+            return play_steps(due, time, last, seconds, self._exchange, self.ranged)
+        order = (_COORDINATE, due, time, last, seconds)
+        (((step, round), due[:]),) = self._ask({due.index(min(due)): order})
+        return step, round
 
     def serve(self) -> NoReturn:
         """As a host: obey the coordinator, and the jobs that Ray's threads bring, for good."""
@@ -118,8 +119,10 @@ class DirectLink:
         try:
             if order[0] == _TURN:
                 return self._turn(*order[1:])
-            _, due, last, seconds = order
-            return play_steps(due, last, seconds, self._exchange, self.ranged, self.index), due
+            _, due, time, last, seconds = order
+            return play_steps(
+                due, time, last, seconds, self._exchange, self.ranged, self.index
+            ), due
         except RunFailed as failure:
             return failure
         except Exception as error:

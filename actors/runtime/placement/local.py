@@ -1,10 +1,12 @@
 """The `local` placement: one host, in the calling process."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from threading import get_ident
 from typing import Any
 
-from ..clock import Clock, Progress, Turns, play_steps
+from ....tracing.parts.chunks import Job
+from ..clock import Clock, Progress, Time, Turns, play_steps
+from ..host.control import Collected, collect
 from ..host.hangs import PLAYING
 from ..host.host import Host, Report
 from ..rules import RunRules
@@ -19,10 +21,10 @@ class LocalDeployment:
         self.hosts = [0]
         self.clock = Clock(self)
 
-    def play(self, due: list[int], last: int, seconds: float) -> int:
+    def play(self, due: list[int], time: Time, last: int, seconds: float) -> Time:
         PLAYING[get_ident()] = self.host
         try:
-            return play_steps(due, last, seconds, self._exchange, self.host.rules.ranged)
+            return play_steps(due, time, last, seconds, self._exchange, self.host.rules.ranged)
         finally:
             PLAYING.pop(get_ident(), None)
 
@@ -31,7 +33,7 @@ class LocalDeployment:
     ) -> list[Report]:
         return [self.host.turn(step, round, moment, None, until, seconds) for _ in turns]
 
-    def place(self, names: Sequence[str]) -> list[int]:
+    def place(self, names: Sequence[str], places: Mapping[str, Any]) -> list[int]:
         return [0] * len(names)
 
     def emptied(self, hosts: Sequence[int]) -> Sequence[int]:
@@ -45,8 +47,16 @@ class LocalDeployment:
     ) -> list[Result]:
         return [function(self.host, *given) for given in arguments.values()]
 
-    def advance(self, until: int, seconds: float, due: list[int] | None) -> Callable[[], Progress]:
-        return lambda: self.clock.advance(until, seconds, due)
+    def collect(self, stored: bool) -> list[Collected]:
+        return [collect(self.host, stored)]
+
+    def merge(self, jobs: Sequence[Job], here: bool) -> Iterable[Any]:
+        from ....tracing.parts.merging import merge
+
+        return map(merge, jobs)
+
+    def advance(self, until: int, seconds: float, due: list[int] | None) -> Progress:
+        return self.clock.advance(until, seconds, due)
 
     def whereabouts(self) -> dict[str, tuple[str, int]]:
         return {}

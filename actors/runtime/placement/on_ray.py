@@ -7,7 +7,7 @@ import decimal
 import os
 import pickle
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -15,15 +15,19 @@ import cloudpickle
 import ray
 
 from ....errors import RunFailed
+from ....tracing.parts.chunks import Job
 from ..clock import Progress
+from ..host.control import Collected
 from ..host.hangs import Watch
 from ..host.wire import unimportable_contents
 from ..rules import RunRules
 from .capacity import shortage
 from .cluster import on_node
 from .deployment import Result
+from .launcher import worker_options
+from .partition import Partitioner
 from .printing import show
-from .remote import ClockActor, HostActor, results_of, unless_failed
+from .remote import ClockActor, HostActor, merge_parked, results_of, unless_failed
 from .shipping import Code
 
 #: Actors must start within this many seconds, and two more for each of them.
@@ -55,22 +59,23 @@ class RayDeployment:
         self._secret = secrets.token_bytes(32) if link == "direct" and not tls else None
         self._actors: dict[int, tuple[str, Any]] = {}
         self._addresses: dict[int, tuple[str, Any]] = {}
-        self._placed = 0
+        self._placed = self._merged = 0
+        self._partitioner = Partitioner(packed or 1, rules.space)
         self._nodes = cycle(nodes) if nodes else None
         self._code = code
         self._shipped = _dump((unimportable_contents(), decimal.getcontext()))
         self._host_class = ray.remote(HostActor)
         self._clock = self._create(ray.remote(ClockActor), "clock", self._secret, rules.ranged)
 
-    def place(self, names: Sequence[str]) -> list[int]:
-        numbers = range(self._placed, self._placed + len(names))
-        self._placed += len(names)
+    def place(self, names: Sequence[str], places: Mapping[str, Any]) -> list[int]:
         if self.packed is None:
+            numbers = range(self._placed, self._placed + len(names))
+            self._placed += len(names)
             self._start_hosts(dict(zip(numbers, names, strict=True)))
             return list(numbers)
         if not self.hosts:
             self._start_hosts({number: f"host-{number}" for number in range(self.packed)})
-        return [number % self.packed for number in numbers]
+        return self._partitioner.share_out(names, places)
 
     def emptied(self, hosts: Sequence[int]) -> Sequence[int]:
         return hosts if self.packed is None else ()
@@ -93,9 +98,31 @@ class RayDeployment:
         show(piece for _, printed in answers for piece in printed)
         return unless_failed([pickle.loads(result) for result, _ in answers])
 
-    def advance(self, until: int, seconds: float, due: list[int] | None) -> Callable[[], Progress]:
-        calls = {"clock": self._clock.advance.remote(until, seconds, due)}
-        return lambda: self._await(calls)[0]
+    def collect(self, stored: bool) -> list[Collected]:
+        actors = [self._actors[host] for host in self.hosts]
+        answers = self._await({name: actor.collect.remote(stored) for name, actor in actors})
+        show(piece for _, printed in answers for piece in printed)
+        return [collected for collected, _ in answers]
+
+    def merge(self, jobs: Sequence[Job], here: bool) -> Iterator[Any]:
+        if here:
+            yield from unless_failed([merge_parked(job) for job in jobs])
+            return
+        # With an actor for each agent, a few suffice, and each of them has to load Arrow's writer.
+        hosts = self.hosts if self.packed else self.hosts[: len(jobs)]
+        for first in range(0, len(jobs), len(hosts)):
+            calls = {}
+            for job in jobs[first : first + len(hosts)]:
+                self._merged += 1
+                name, actor = self._actors[hosts[self._merged % len(hosts)]]
+                calls[name] = actor.merge.remote(job)
+            yield from self._await(calls)
+
+    def advance(self, until: int, seconds: float, due: list[int] | None) -> Progress:
+        progress: Progress = self._await(
+            {"clock": self._clock.advance.remote(until, seconds, due)}
+        )[0]
+        return progress
 
     def whereabouts(self) -> dict[str, tuple[str, int]]:
         calls = {name: actor.whereabouts.remote() for name, actor in self._everyone()}
@@ -129,6 +156,7 @@ class RayDeployment:
             num_cpus=0,  # or actors past the number of cores would wait for ever
             max_concurrency=2,  # one thread runs the model while another says what it is doing
             scheduling_strategy=self._nodes and on_node(next(self._nodes)),
+            **worker_options(),
         )
         return options.remote(*arguments)
 

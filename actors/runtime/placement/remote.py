@@ -18,8 +18,10 @@ import cloudpickle
 import ray
 
 from ....errors import RunFailed
-from ..clock import Clock, Progress, Turns, play_steps
+from ....tracing.parts.chunks import SMALL_BYTES, Chunk, Job
+from ..clock import Clock, Progress, Time, Turns, play_steps
 from ..failures import lost
+from ..host.control import Collected, collect
 from ..host.hangs import PLAYING, Activity, activities
 from ..host.host import Host, Report
 from ..numerics import one_numeric_thread
@@ -72,6 +74,16 @@ class HostActor(_Located):
 
         return self.run(lambda: cloudpickle.dumps(_or_failure(obey))), self.printout.take()
 
+    def collect(self, stored: bool) -> tuple[Collected, list[Printed]]:
+        """`control.collect`, with large chunks left in this node's object store."""
+        collected = self.run(partial(collect, self.host, stored))
+        chunks = [chunk._replace(data=_park(chunk)) for chunk in collected.chunks]
+        return collected._replace(chunks=chunks), self.printout.take()
+
+    def merge(self, job: Job) -> Any:
+        """Make one part of the run folder."""
+        return merge_parked(job)
+
     def activities(self) -> list[Activity]:
         """The handler that is running, if any."""
         return activities()
@@ -117,8 +129,8 @@ class RayLink:
         """Learn the name and actor handle of each living host."""
         self.hosts = hosts
 
-    def play(self, due: list[int], last: int, seconds: float) -> int:
-        return play_steps(due, last, seconds, self._exchange, self.ranged)
+    def play(self, due: list[int], time: Time, last: int, seconds: float) -> Time:
+        return play_steps(due, time, last, seconds, self._exchange, self.ranged)
 
     def _exchange(
         self, step: int, round: int, moment: int, turns: Turns, until: int, seconds: float
@@ -144,6 +156,28 @@ class ClockActor(_Located):
     def advance(self, until: int, seconds: float, due: list[int] | None) -> Progress | RunFailed:
         """`Clock.advance`."""
         return _or_failure(self.clock.advance, until, seconds, due)
+
+
+def _park(chunk: Chunk) -> Any:
+    data = pickle.dumps(chunk.data, 5)  # as bytes, the driver passes it on unread
+    return ray.put(data) if chunk.bytes > SMALL_BYTES else data
+
+
+def merge_parked(job: Job) -> Any:
+    """Fetch a job's chunks from the hosts that hold them, and make its part."""
+    from ....tracing.parts.merging import merge
+
+    parked = [chunk.data for chunk in job.chunks if isinstance(chunk.data, ray.ObjectRef)]
+    try:
+        fetched = dict(zip(parked, ray.get(parked), strict=True))
+    except ray.exceptions.RayError:
+        return lost("a host that held some of the trace")
+
+    def at_hand(data: Any) -> Any:
+        data = fetched[data] if isinstance(data, ray.ObjectRef) else data
+        return pickle.loads(data) if isinstance(data, bytes) else data
+
+    return merge(job._replace(chunks=[c._replace(data=at_hand(c.data)) for c in job.chunks]))
 
 
 def results_of(calls: Mapping[str, Any]) -> list[Any]:

@@ -1,13 +1,16 @@
 """One seed gives one history."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from bazaar import Bazaar, Lot, Offer, Seller
-from shortcuts import ROOT, command, local, record_of, rows
+from shortcuts import ROOT, local, record_of, rows
 
 import comity
-from comity.tracing.history import Digest
+from comity.tracing.digest import Digest
 
 BAZAAR = f"{ROOT}/tests/support/bazaar.py:Bazaar"
 SHORT = {
@@ -73,8 +76,12 @@ def test_the_hash_seed_changes_nothing(model):
     words = [word for key, value in settings.items() for word in ("--set", f"{key}={value!r}")]
     here = local(model, **settings)
     for hash_seed in ("1", "2"):
-        done = command(
-            "run", model, *words, "--placement", "local", "--json", PYTHONHASHSEED=hash_seed
+        # Not as the command, which would start again with a hash seed of its own.
+        program = [sys.executable, "-c", "from comity.cli.main import main; main()"]
+        done = subprocess.run(
+            [*program, "run", model, *words, "--placement", "local", "--json"],
+            env={**os.environ, "PYTHONHASHSEED": hash_seed},
+            capture_output=True,
         )
         there = json.loads(done.stdout)
         assert (there["digest"], there["metrics"]) == (here.digest, here.metrics)

@@ -229,7 +229,7 @@ def test_quiet_comes_after_all_mail_and_before_deadlines():
         (lambda a: a.after(0.5, a.stop), "whole number of steps, got 0.5"),
         (lambda a: a.after(a.stop, 1), "whole number of steps, got <bound method"),
         (lambda a: a.request("environment", within=2**63), "within=None sets no deadline"),
-        (lambda a: a.find("Doer"), "one class of agents, not 'Doer'"),
+        (lambda a: a.find(7), "one class of agents, or a service, not 7"),
         (lambda a: a.find(Doer | Sorter), "one class of agents"),
         (lambda a: a.send("a", "inform", "hello"), "must be a comity.Content or None, not 'hello'"),
         (lambda a: a.act(Stone()), "has no apply"),

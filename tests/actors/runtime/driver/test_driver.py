@@ -18,11 +18,11 @@ from comity.actors.runtime.host import host
 def test_other_tools_open_the_folder_without_comity():
     run = local(Bazaar)
     record = json.loads((run.folder / "run.json").read_text())
-    assert (record["format"], record["status"], record["seed"]) == (1, "finished", 0)
+    assert (record["format"], record["status"], record["seed"]) == (2, "finished", 0)
     assert {"code", "numpy", "platform", "python"} <= set(record["versions"])
     assert len(pandas.read_parquet(run.folder / "messages")) == record["messages"]
     for part in run.folder.rglob("*.parquet"):
-        assert pq.read_schema(part).metadata[b"comity.format"] == b"1"
+        assert pq.read_schema(part).metadata[b"comity.format"] == b"2"
     cheapest = f"""
         SELECT min((content ->> 'price')::DOUBLE) FROM '{run.folder}/messages/*.parquet'
         WHERE step = 0

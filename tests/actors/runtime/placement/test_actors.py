@@ -15,7 +15,7 @@ from bazaar import Bazaar
 from shortcuts import local, model_of, record_of, wait_for
 
 import comity
-from comity.actors.runtime.driver.building import build
+from comity.actors.runtime.driver.building import build, rules_of
 from comity.actors.runtime.driver.driver import Driver
 from comity.actors.runtime.driver.plan import Placement, Plan
 from comity.actors.runtime.host import hangs
@@ -84,9 +84,9 @@ def test_with_many_hosts_the_clock_coordinates_and_sees_no_mail():
     from comity.actors.runtime.host.host import Host
 
     plan = Plan("net", configure("contract-net", {"bidders": 40, "rounds": 5}), trace=False)
-    _, agents = build(plan)
+    system, agents = build(plan)
     entries = [Entry(name, n, lineage(type(agents[name])), n) for n, name in enumerate(agents)]
-    hosts = [Host(plan.rules([]), n, []) for n in range(len(agents))]
+    hosts = [Host(rules_of(plan, system, agents), n, []) for n in range(len(agents))]
     links = [direct.DirectLink(b"secret", False) for _ in hosts]
     book = {
         n: (str(n), each.switchboard.listen("127.0.0.1", b"secret")) for n, each in enumerate(links)

@@ -17,12 +17,13 @@ def classes_named(name: str, base: type[Kind], modules: Iterable[str]) -> list[t
         replaced = getattr(sys.modules.get(home), kind.__name__, kind) is not kind
         return replaced, order.index(home) if home in order else len(order)
 
-    found = [kind for kind in _descendants(base) if kind.__name__ == name]
+    found = [kind for kind in descendants(base) if kind.__name__ == name]
     found.reverse()
     return sorted(found, key=unlikeliness)
 
 
-def _descendants(base: type[Kind]) -> Iterator[type[Kind]]:
+def descendants(base: type[Kind]) -> Iterator[type[Kind]]:
+    """A class and all its loaded subclasses."""
     yield base
     for kind in base.__subclasses__():
-        yield from _descendants(kind)
+        yield from descendants(kind)
