@@ -70,6 +70,82 @@ SUBSCRIBE = Protocol(
     late={"agree": "cancel", "inform": "cancel"},
 )
 
+REQUEST_WHEN = Protocol(
+    "fipa-request-when",
+    [(START, INITIATOR, "request-when", "asked"), *_RESULT],
+    interim=["agreed"],
+    late=REQUEST.late,
+)
+
+_PROXY = [
+    (START, INITIATOR, "proxy", "asked"),
+    ("asked", PARTICIPANT, "refuse", "refused"),
+    ("asked", PARTICIPANT, "agree", "agreed"),
+    ("asked", PARTICIPANT, "failure", "failed"),
+    ("agreed", PARTICIPANT, "failure", "failed"),
+]
+
+BROKERING = Protocol(
+    "fipa-brokering",
+    [
+        *_PROXY,
+        ("asked", PARTICIPANT, "inform", "forwarded"),
+        ("agreed", PARTICIPANT, "inform", "forwarded"),
+        ("forwarded", PARTICIPANT, "inform", "done"),
+        ("forwarded", PARTICIPANT, "failure", "failed"),
+    ],
+    interim=["agreed"],
+    late=REQUEST.late,
+)
+
+RECRUITING = Protocol(
+    "fipa-recruiting",
+    [*_PROXY, ("asked", PARTICIPANT, "inform", "done"), ("agreed", PARTICIPANT, "inform", "done")],
+    interim=["agreed"],
+    late=REQUEST.late,
+)
+
+# A bidder need not answer a call, and its bid may cross the next call or the auction's end.
+_BIDDING = [
+    (START, INITIATOR, "inform", "announced"),
+    ("called", PARTICIPANT, "propose", "proposed"),
+    ("called", PARTICIPANT, "refuse", "announced"),
+    ("proposed", INITIATOR, "reject-proposal", "announced"),
+    *((state, INITIATOR, "cfp", "called") for state in ("announced", "called", "proposed")),
+    *((state, INITIATOR, "inform", "ended") for state in ("announced", "called", "proposed")),
+]
+
+ENGLISH_AUCTION = Protocol(
+    "fipa-auction-english",
+    [
+        *_BIDDING,
+        ("proposed", INITIATOR, "accept-proposal", "leading"),
+        ("leading", INITIATOR, "cfp", "leading"),
+        ("leading", PARTICIPANT, "propose", "proposed"),
+        ("leading", PARTICIPANT, "refuse", "leading"),
+        ("leading", INITIATOR, "reject-proposal", "announced"),
+        # FIPA tells everyone of the end, and only then asks the winner to pay.
+        ("leading", INITIATOR, "inform", "leading"),
+        ("leading", INITIATOR, "request", "asked"),
+        *_RESULT,
+    ],
+    interim=["agreed"],
+    optional=["announced", "called", "leading"],
+    late=CONTRACT_NET.late,
+)
+
+DUTCH_AUCTION = Protocol(
+    "fipa-auction-dutch",
+    [
+        *_BIDDING,
+        ("proposed", INITIATOR, "accept-proposal", "accepted"),
+        ("accepted", INITIATOR, "cfp", "called"),
+        ("accepted", INITIATOR, "inform", "sold"),
+    ],
+    optional=["announced", "called"],
+    late=CONTRACT_NET.late,
+)
+
 #: Those that an agent has methods for.
 BASIC = (REQUEST, QUERY, CONTRACT_NET, ITERATED_CONTRACT_NET, PROPOSE, SUBSCRIBE)
-PROTOCOLS = BASIC
+PROTOCOLS = (*BASIC, REQUEST_WHEN, BROKERING, RECRUITING, ENGLISH_AUCTION, DUTCH_AUCTION)
