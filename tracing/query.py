@@ -156,7 +156,8 @@ def _checked_footers(run: Run, name: str) -> Iterator[tuple[Path, list[tuple[int
     schema = _SCHEMAS[name]
     imported = name in ("acl", "stand_ins")
     parts = list(Path(run.folder or "").glob(f"{name}.parquet")) if imported else run.parts(name)
-    if not parts and name in STREAMED and run.digest is not None:
+    expected = name in STREAMED and (name != "states" or run.format > 1)
+    if not parts and expected and run.digest is not None:
         raise BadInput(f"{run.folder}/{name} is missing or empty: copy the whole run folder")
     rows = 0
     for part in parts:

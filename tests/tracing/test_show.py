@@ -21,7 +21,7 @@ def net(tmp_path_factory):
 def parts(monkeypatch):
     """A run with a part for each step."""
     monkeypatch.setattr("comity.actors.runtime.driver.driver.SLICE_SECONDS", 0)
-    monkeypatch.setattr("comity.tracing.writer._PART_BYTES", 0)
+    monkeypatch.setattr("comity.tracing.writer.Writer.is_due", True)
     return local("contract-net", rounds=5)
 
 
@@ -205,7 +205,7 @@ def test_conversations_are_listed_as_they_began_although_delays_reorder_them():
 
 def test_follow_gives_each_message_once_while_the_run_goes_on(monkeypatch):
     monkeypatch.setattr("comity.actors.runtime.driver.driver.SLICE_SECONDS", 0)
-    monkeypatch.setattr("comity.tracing.writer._PART_BYTES", 0)
+    monkeypatch.setattr("comity.tracing.writer.Writer.is_due", True)
     simulation = comity.start("contract-net", {"rounds": 8}, out="run")
     simulation.step(3)
     so_far = len(trace.show("run", messages=True, agent="bidder-1"))

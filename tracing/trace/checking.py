@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from ...protocol.ends import PARTICIPANT
 from ..conversations import SavedConversation, protocols_of
+from ..digest import digest_of_format
 from ..folder import Run
-from ..history import Digest
 from ..query import (
     IMPORTED,
     Database,
@@ -264,7 +264,7 @@ def _account(database: Database, run: Run) -> CheckReport:
                 f"run.json counts {recorded.get(name, 0):,} {name}, and the trace holds {number:,}"
             )
             report._note("account", text)
-    digest = Digest()
+    digest = digest_of_format(run.format)
     for batch in batches(database, f"SELECT {', '.join(MESSAGES.names)} FROM messages"):
         digest.add(pa.Table.from_batches([batch]))
     if digest.hex() != run.digest:

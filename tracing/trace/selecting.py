@@ -31,7 +31,7 @@ from ..query import (
     traced,
 )
 
-FATES = ("delivered", "late", "duplicate", "dead-letter", "dropped", "pending")
+FATES = ("delivered", "late", "duplicate", "dead-letter", "down", "dropped", "pending")
 
 Names = str | Iterable[str] | None
 #: One step, the first and last (None for either end), a range, or text such as "10:20".

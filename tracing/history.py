@@ -1,3 +1,0 @@
-"""The digest."""
-
-from .digest import Digest as Digest
