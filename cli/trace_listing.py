@@ -93,7 +93,7 @@ def show(
 def sql(
     folder: Folder,
     query: Annotated[
-        str, Argument(help="Over messages, decisions, metrics, events, world, learnt.")
+        str, Argument(help="Over messages, decisions, metrics, events, states, world, learnt.")
     ],
     limit: Limit = None,
     as_json: AsJson = False,

@@ -217,7 +217,10 @@ def ending_of(database: Database, run: Run) -> Ending:
     exits = records(database, "SELECT agent, step FROM events WHERE kind = 'leave'")
     left = {exit["agent"]: exit["step"] for exit in exits}
     notices = {row["id"] for row in records(database, "SELECT id FROM stand_ins WHERE notice = 1")}
-    return Ending(run.steps, run.status == "finished", left, run.placement == IMPORTED, notices)
+    query = "SELECT agent, list(step ORDER BY step) AS steps FROM events WHERE kind = 'crash'"
+    crashes = {row["agent"]: row["steps"] for row in records(database, f"{query} GROUP BY agent")}
+    over, imported = run.status == "finished", run.placement == IMPORTED
+    return Ending(run.steps, over, left, imported, notices, crashes)
 
 
 def precedence(thread: Thread) -> tuple[bool, int, bool]:

@@ -36,6 +36,16 @@ _TIME = "1::BIGINT << ((step - opened) * 5 + round) % 61"
 #: Outside a protocol: news or an action that arrived, and to which no answer is due.
 _PLAIN = f"""id = conversation AND fate = 'delivered'
     AND (performative = 'inform' OR (performative = 'request' AND receiver = '{ENVIRONMENT}'))"""
+#: What `Ending.has_forgotten` goes by: whether the sender had crashed since the conversation
+#: opened, and whether either end was yet to.
+_CRASH = "EXISTS (FROM events AS crash WHERE crash.kind = 'crash' AND crash.agent = {} AND {})"
+_CRASHES = ", ".join(
+    [
+        _CRASH.format("sender", "crash.step > opened AND crash.step <= said.step"),
+        _CRASH.format("sender", "crash.step > said.step"),
+        _CRASH.format("receiver", "crash.step > said.step + delay"),
+    ]
+)
 
 
 def find_shapes(
@@ -109,10 +119,12 @@ def _group_threads(database: Database, run: Run) -> None:
         """CREATE TEMP TABLE threads
            (talk BIGINT, shape UBIGINT, thread BIGINT, other UBIGINT, n INTEGER)"""
     )
+    crashed = scalar(database, "SELECT count(*) FROM events WHERE kind = 'crash'")
     move = f"""hash(
         protocol, hash(sender) = initiator, receiver = '{ENVIRONMENT}', performative, fate,
         step - opened, round, delay, reply_by - opened, reply_by < {run.steps:d},
-        performative = 'failure' AND in_reply_to = conversation, {NOTICE})"""
+        performative = 'failure' AND in_reply_to = conversation, {NOTICE},
+        {_CRASHES if crashed else "false"})"""
     stretches = fetch(
         database,
         f"SELECT min(talk), max(talk), max(closes) FROM talks GROUP BY talk // {_STRETCH}",

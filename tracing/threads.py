@@ -3,6 +3,7 @@
 The rules are those of `protocol.ends`. This module works out what each end had heard as it sent.
 """
 
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -20,6 +21,9 @@ OUTCOMES = (
     "violation", "departed", "lost", "timed-out", "unanswered", "open", "partial",
     "answered", "delivered", "misunderstood", "cancelled", "uncancelled",
 )  # fmt: skip
+
+#: The fates of mail that the network lost, or whose receiver had crashed.
+LOST = ("dropped", "down")
 
 #: Outside a protocol, these still ask for an answer.
 _ASKING = ("request", "query-if", "query-ref", "cfp", "propose", "subscribe")
@@ -73,6 +77,16 @@ class Ending(Struct):
     imported: bool = False
     #: The ids of the messages in which that system's platform says that it found no receiver.
     notices: set[str] = set()
+    #: The steps in which each agent crashed, in order.
+    crashes: Mapping[str, Sequence[int]] = {}
+
+    def has_forgotten(self, agent: str, opening: Row, step: float = inf) -> bool:
+        """Whether an agent crashed after it joined the thread with that opening, and by a step."""
+        if agent not in self.crashes:
+            return False
+        steps, delay = self.crashes[agent], 0 if agent == opening.sender else opening.delay
+        joined, _ = arrival(opening.step, opening.round, delay)
+        return bisect_right(steps, joined) < bisect_right(steps, step)
 
     def has_left(self, agent: str, step: int) -> bool:
         """Whether an agent was gone by that step."""
@@ -182,7 +196,7 @@ def follow(
         if side.inbox:
             side.catch_up(row)
         allowed, state = side.send(row)
-        if not allowed:
+        if not (allowed or ending.has_forgotten(row.sender, rows[0], row.step)):
             thread.violations.append((row.id, _illegal(row, side.end)))
         thread.path.append(state)
         if row.fate in ("delivered", "late"):
@@ -222,6 +236,8 @@ def _leave_unfinished(thread: Thread, asker: _Side, asked: _Side, protocol: Prot
         thread.outcome = "lost"
     elif asker.came_late or asked.came_late or _overdue(last, ending):
         thread.outcome = "timed-out"
+    elif any(ending.has_forgotten(name, rows[0]) for name in (last.sender, last.receiver)):
+        thread.outcome = "lost"
     elif cut_short or last.reply_by is not None or mover is None:
         thread.outcome = "open"
     else:
@@ -231,7 +247,7 @@ def _leave_unfinished(thread: Thread, asker: _Side, asked: _Side, protocol: Prot
 
 
 def _lost(rows: Sequence[Row], last: Row, apart: bool) -> bool:
-    return last.fate == "dropped" or (apart and any(row.fate == "dropped" for row in rows))
+    return last.fate in LOST or (apart and any(row.fate in LOST for row in rows))
 
 
 def _overdue(last: Row, ending: Ending) -> bool:
@@ -255,8 +271,8 @@ def _loose(rows: Sequence[Row], initiator: str, ending: Ending) -> str:
     last = rows[-1]
     if ending.is_notice(last) or last.fate == "dead-letter":
         return DEPARTED
-    if last.fate in ("dropped", "pending"):
-        return "lost" if last.fate == "dropped" else "open"
+    if last.fate in (*LOST, "pending"):
+        return "lost" if last.fate in LOST else "open"
     if last.performative == "not-understood":
         return "misunderstood"
     if any(row.sender != initiator for row in rows):

@@ -176,3 +176,22 @@ def test_a_failed_run_is_said_to_have_failed_before_anything_else(text):
     assert report.counts == {"failure": 1}
     assert lines[0].startswith("The run failed") and text in lines[1]
     assert lines[-1].startswith("The run's status is failed. Check passed")
+
+
+def test_a_crash_breaks_a_conversation_off_and_leaves_nobody_waiting():
+    class Asker(Agent):
+        def on_start(self):
+            if not self.now:
+                self.request(self.find(Asker), None)
+                self.after(4, len, "")
+
+        @on("request")
+        def ignore(self, request):
+            pass
+
+    cast = {name: Asker() for name in "abcd"}
+    network = {"crashes": [("c", 2), ("d", 0)]}
+    report = trace.check(play(cast, settings={"network": network})[1])
+    assert report.counts == {"deadlock": 1, "unanswered": 2, "lost": 7}
+    assert "from a to c was followed by a crash" in str(report)
+    assert "from a to d found its receiver down" in str(report)

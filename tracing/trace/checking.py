@@ -24,7 +24,7 @@ from ..query import (
 )
 from ..schema import MESSAGES
 from ..shapes import conversations_with, find_shapes
-from ..threads import Row, Thread
+from ..threads import LOST, Row, Thread
 from .selecting import FATES
 from .wording import counted, names, one_line
 
@@ -42,7 +42,7 @@ KINDS = {
     "unanswered": "Unanswered",
     "waiting": "Still waiting, with no deadline",
     "timed-out": "Missed deadlines",
-    "lost": "Broken off by a lost message",
+    "lost": "Broken off by a lost message or a crash",
     "misunderstood": "Not understood",
     "partial": "Begun before the log, and so not checked",
     "unchecked": "Conversations with no known protocol, and so not checked",
@@ -205,8 +205,10 @@ def _judge(
         silence = f"no answer by step {last.reply_by} to {_move(last)}"
         report._note(outcome, f"{_move(late)} came late" if late else silence, late or last)
     elif outcome == "lost":
-        dropped = next(row for row in reversed(rows) if row.fate == "dropped")
-        report._note(outcome, f"{_move(dropped)} was dropped", dropped)
+        lost = next((row for row in reversed(rows) if row.fate in LOST), last)
+        how = {"dropped": "was dropped", "down": "found its receiver down"}
+        befell = how.get(lost.fate, "was followed by a crash")
+        report._note(outcome, f"{_move(lost)} {befell}", lost)
     elif outcome == "misunderstood":
         report._note(outcome, _move(last), last)
     elif outcome == "partial":

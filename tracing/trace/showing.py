@@ -17,7 +17,9 @@ from ..writer import is_being_written
 from .selecting import Filters, checked_limit, select
 
 _POLL_SECONDS = 0.3
-_TRACED_TABLES = re.compile(r"\b(from|join)\W+(messages|decisions|events|world)\b", re.IGNORECASE)
+_TRACED_TABLES = re.compile(
+    r"\b(from|join)\W+(messages|decisions|events|states|world)\b", re.IGNORECASE
+)
 
 
 def show(
