@@ -42,7 +42,9 @@ def main(folder: str) -> None:
     measure("patterns", "patterns", folder)
     measure("patterns --environment", "patterns", folder, "--environment")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        )
         first_paint(browser.new_page(), folder)
 
 

@@ -31,7 +31,7 @@ def drawing_of(database: Database, run: Run) -> Any:
 
 def _of_release_0_1(database: Database, run: Run, first: dict[str, Any]) -> Any:
     """That release stored no drawing, so those of its two worlds are made from the settings."""
-    if not run.versions.get("comity", "").startswith("0.1."):
+    if run.format > 1:
         return None
     if list(first) == ["agents", "tasks", "passed"]:
         note = "In a step with no snapshot, roles and tasks are as last recorded."

@@ -2,8 +2,9 @@
 
 import pytest
 from shortcuts import local, model_of
+from walkers import Walk
 
-from comity import Agent, on, trace
+from comity import Agent, BadInput, on, trace
 from comity.tracing.query import connect
 from comity.tracing.trace.causes import unrecorded_causes
 
@@ -36,3 +37,15 @@ def test_an_award_has_every_bid_among_its_answers_whichever_steps_are_asked_for(
     with connect(run) as database:
         for first, last in ((0, 299), (award["step"], award["step"])):
             assert [*move, bids] in unrecorded_causes(database, first, last)["answers"]
+
+
+def test_why_explains_a_watched_value_by_the_changes_that_led_to_it():
+    run = local(Walk)
+    chain = trace.why(run, "w-2.colour")
+    changed = [c.agent for link in chain.links for c in link.changes if c.attribute == "colour"]
+    assert changed == ["w-0", "w-1", "w-2"]
+    assert "w-2.colour = 'red'" in str(chain) and "(3 more of the same timer)" in str(chain)
+    (start,) = trace.why(run, "w-2.colour", step=6).links
+    assert (start.kind, start.changes[0].value) == ("start", "green")
+    with pytest.raises(BadInput, match=r"did you mean 'w-2\.colour'"):
+        trace.why(run, "w-2.color")

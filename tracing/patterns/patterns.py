@@ -99,7 +99,7 @@ def _tally_traffic(database: Database, outside: str, span: Filter, width: int) -
                 SELECT (step - {span.first}) // {width} AS "window", sender, receiver,
                     performative, protocol, count(*) AS messages,
                     coalesce(sum(strlen(content)), 0)::BIGINT AS bytes,
-                    count(*) FILTER (fate IN ('dropped', 'dead-letter')) AS lost
+                    count(*) FILTER (fate IN ('dropped', 'dead-letter', 'down')) AS lost
                 FROM messages WHERE copy = 0 AND {span.sql()} GROUP BY ALL)""",
     )
     links = len(traffic.group_by(["sender", "receiver"]).aggregate([]))

@@ -9,7 +9,7 @@ MEASURES = {
     "messages_per_step": "messages for each step",
     "messages_per_task": "messages for each finished task",
     "messages_per_reward": "messages for each unit of reward",
-    "lost_share": "the share of messages that were dropped or went to a departed agent",
+    "lost_share": "the share of messages that were dropped or went to a departed or crashed agent",
     "conversations": "conversations begun",
     "messages_per_conversation": "messages in each, on average",
     "latency_mean": "steps from an answered conversation's first message to its last arrival",

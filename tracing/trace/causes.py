@@ -3,24 +3,24 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
 from itertools import islice, pairwise
 from typing import Any
 
 import pyarrow as pa
 
-from ...errors import BadInput
+from ...errors import BadInput, unknown
 from ...protocol.message import ENVIRONMENT
 from ...protocol.timing import ARRIVAL_SQL, ARRIVAL_STEP_SQL
 from ..query import Database, Source, among, connect, literal, records, scalar, traced
+from .chain import Chain as Chain
+from .chain import Link, RecordedChange, RecordedDecision
 from .selecting import no_such_id
-from .wording import befell, names, one_line, parsed, reasons, said, sentence
+from .wording import parsed
 
 DEPTH = 20
 #: Causes lie close together, so each search also reads so many of the rows before its find.
 _READ_AHEAD = 20_000
-_ANSWERS_SHOWN = 10
-_CONTENT_WIDTH = 200
+_ID = re.compile(r".+[:@]\d+", re.DOTALL)
 _TIMER = re.compile(r"(.+)@(\d+)", re.DOTALL)
 #: An agent's last action is sought in so many steps first, to spare reading a long run.
 _RECENT_STEPS = 1000
@@ -31,120 +31,64 @@ _Causes = dict[str, tuple[int, str | None]]
 _News = tuple[int, str | None]
 
 
-@dataclass
-class RecordedDecision:
-    """What an agent recorded with `decided`."""
-
-    agent: str
-    step: int
-    kind: str
-    reasons: Any
-
-
-@dataclass
-class Link:
-    """A message or a timer in a chain of causes."""
-
-    id: str
-    #: "message" or "timer".
-    kind: str
-    step: int
-    #: The sender, or the timer's owner.
-    agent: str
-    #: A message's performative, or the name of a timer's callback.
-    what: str
-    #: A message's rows. On the way to the last link, only those for the agent that acted on it.
-    rows: list[dict[str, Any]] = field(default_factory=list)
-    #: Those that were made while it was being handled.
-    decisions: list[RecordedDecision] = field(default_factory=list)
-    #: True where the world opens a step. It records no cause, so the link before is a guess.
-    inferred: bool = False
-
-    def __str__(self) -> str:
-        if self.kind == "timer":
-            note = " (its news may follow from the action above)" if self.inferred else ""
-            return one_line(f"{self.agent}: {self.what}{note}")
-        first = self.rows[0]
-        if len(self.rows) == 1:
-            return sentence(first, _CONTENT_WIDTH)
-        to = [
-            row["receiver"] + (f" [{fate}]" if (fate := befell(row)) else "") for row in self.rows
-        ]
-        words = f"{self.agent} -> {names(to)}: {self.what} {said(first, _CONTENT_WIDTH)}"
-        return one_line(words.rstrip())
-
-
-@dataclass
-class Chain:
-    """Why a message was sent. `str()` tells it."""
-
-    #: The earliest cause first, and the message that was asked about last.
-    links: list[Link]
-    #: The cause of the first link, if the chain goes back further than was asked.
-    earlier: str | None
-    #: If the message is an initiator's next move: the answers that it had had since its last.
-    answers: list[dict[str, Any]]
-
-    @property
-    def decisions(self) -> list[RecordedDecision]:
-        """All the decisions on the way, in order."""
-        return [decision for link in self.links for decision in link.decisions]
-
-    def as_data(self) -> dict[str, Any]:
-        """Plain data, with contents parsed."""
-        data = asdict(self)
-        for row in (*data["answers"], *(row for link in data["links"] for row in link["rows"])):
-            row["content"] = parsed(row["content"])
-        return data
-
-    def __str__(self) -> str:
-        heads = [(f"step {link.step}", one_line(link.id)) for link in self.links]
-        widths = [max(map(len, column)) for column in zip(*heads, strict=True)]
-        margin = " " * (sum(widths) + 6)
-        lines = [one_line(f"(earlier causes lead up to {self.earlier})")] if self.earlier else []
-        for link, head in zip(self.links, heads, strict=True):
-            if link is self.links[-1] and len(self.answers) > 1:
-                lines += [margin + line for line in self._weighed()]
-            lines.append("  ".join([*map(str.ljust, head, widths), str(link)]))
-            lines += [
-                margin + one_line(f"{made.agent} decided {made.kind}: {reasons(made.reasons)}")
-                for made in link.decisions
-            ]
-        return "\n".join(lines)
-
-    def _weighed(self) -> list[str]:
-        lines = [one_line(f"{self.links[-1].agent} had {len(self.answers):,} answers by then:")]
-        for row in self.answers[:_ANSWERS_SHOWN]:
-            lines.append(f"  {one_line(row['id'])}  {sentence(row, _CONTENT_WIDTH)}")
-        if len(self.answers) > _ANSWERS_SHOWN:
-            lines.append(f"  and {len(self.answers) - _ANSWERS_SHOWN:,} more")
-        return lines
-
-
-def why(run: Source, id: str, *, depth: int | None = DEPTH) -> Chain:
-    """The causes of a message or timer.
+def why(run: Source, id: str, *, depth: int | None = DEPTH, step: int | None = None) -> Chain:
+    """The causes of a message, a timer or the value of a watched attribute.
 
     The world's news is followed back to an action once, and the chain ends at the news before.
 
     Args:
         run: A run, or its folder.
-        id: A message's id, such as `buyer:12`, or a timer's, such as `buyer@3`.
+        id: A message's id, such as `buyer:12`, or a timer's, such as `buyer@3`; or an agent's
+            watched attribute, such as `ann.colour`, whose last change is then explained.
         depth: How many causes to go back. 0 or None gives all of them.
+        step: For an attribute, the step by the end of which it had the value. None is the last.
 
     Returns:
         The chain, which `print` tells in words.
 
     Raises:
-        BadInput: If the run has no such id or no trace, or the depth is not a whole number from 0.
+        BadInput: If the run has no such id, attribute or trace, or the depth or step is not a
+            whole number from 0.
     """
-    if depth is not None and (type(depth) is not int or depth < 0):
-        raise BadInput(f"the depth must be a whole number from 0, got {depth!r}")
+    for name, given in (("depth", depth), ("step", step)):
+        if given is not None and not str(given).isdecimal():
+            raise BadInput(f"the {name} must be a whole number from 0, got {given!r}")
+    depth = int(depth or 0) or None
     with connect(traced(run)) as database:
-        return chain_of(database, id, depth or None)
+        if "." in id and not _ID.fullmatch(id):
+            return _chain_of_change(database, id, step, depth)
+        if step is not None:
+            raise BadInput(f"a step goes with an attribute, such as ann.colour, and not with {id}")
+        return chain_of(database, id, depth)
 
 
-def chain_of(database: Database, id: str, depth: int | None) -> Chain:
-    """`why`, in a database that is open."""
+def _chain_of_change(database: Database, name: str, step: int | None, depth: int | None) -> Chain:
+    own = f"agent || '.' || attribute = {literal(name)}"
+    by_then = "true" if step is None else f"step <= {step}"
+    found = records(
+        database,
+        f"""FROM (SELECT *, row_number() OVER () AS place FROM states WHERE {own} AND {by_then})
+            ORDER BY place DESC LIMIT 1""",
+    )
+    if not found:
+        if (first := scalar(database, f"SELECT min(step) FROM states WHERE {own}")) is not None:
+            raise BadInput(f"{name} has no value before step {first:,}")
+        watched = "SELECT DISTINCT agent || '.' || attribute AS name FROM states ORDER BY name"
+        known = [row["name"] for row in records(database, watched)]
+        raise BadInput(unknown("watched attribute", name, known))
+    (row,) = found
+    if row["cause"] is not None:
+        return chain_of(database, row["cause"], depth, row["agent"])
+    start = Link(name, "start", row["step"], row["agent"], "begins", changes=[_change(row)])
+    return Chain([start], None, [])
+
+
+def _change(row: dict[str, Any]) -> RecordedChange:
+    return RecordedChange(row["agent"], row["step"], row["attribute"], parsed(row["value"]))
+
+
+def chain_of(database: Database, id: str, depth: int | None, actor: str | None = None) -> Chain:
+    """`why`, in a database that is open. With `actor`, only as that agent handled the id."""
     messages: _Causes = {}
     timers: _Causes = {}
     steps: dict[str, int] = {}
@@ -165,7 +109,7 @@ def chain_of(database: Database, id: str, depth: int | None) -> Chain:
             if any(map(_is_opening, steps)):  # one guess is a help, and a row of them is not
                 depth = 0
         steps[cause], cause = step, earlier
-    links = _links(database, dict(reversed(steps.items())))
+    links = _links(database, dict(reversed(steps.items())), actor)
     asked = f"step = {links[-1].step} AND id = {literal(id)}"
     answers = records(database, f"SELECT answer.* FROM ({_answers(asked)}) ORDER BY answer.seq")
     return Chain(links, cause, answers)
@@ -260,15 +204,16 @@ def _read_back(database: Database, id: str, latest: int | None) -> _Causes:
     return {row["id"]: (row["step"], row["cause"]) for row in near}
 
 
-def _links(database: Database, steps: dict[str, int]) -> list[Link]:
+def _links(database: Database, steps: dict[str, int], last_actor: str | None) -> list[Link]:
     ids = list(steps)
     span = f"step BETWEEN {min(steps.values())} AND {max(steps.values())}"
     # Each link but the last matters only to the agent whose link comes next.
     actors = {id: _owner(effect) for id, effect in pairwise(ids)}
+    if last_actor is not None:
+        actors[ids[-1]] = last_actor
     pairs = ", ".join(f"({literal(id)}, {literal(actor)})" for id, actor in actors.items())
-    wanted = f"id = {literal(ids[-1])}" + (
-        f" OR (id, receiver) IN (VALUES {pairs})" if pairs else ""
-    )
+    wanted = f"id = {literal(ids[-1])}" if last_actor is None else "false"
+    wanted += f" OR (id, receiver) IN (VALUES {pairs})" if pairs else ""
     rows = defaultdict(list)
     mail = f"FROM messages WHERE {span} AND ({wanted}) ORDER BY seq"
     for row in records(database, mail):
@@ -285,12 +230,17 @@ def _links(database: Database, steps: dict[str, int]) -> list[Link]:
             what = f"opens step {step}" if _is_opening(id) else callbacks.get(id, "has left")
             inferred = _is_opening(id) and id != ids[0]
             links[id] = Link(id, "timer", step, _owner(id), what, inferred=inferred)
-    made = f"FROM decisions WHERE step >= {steps[ids[0]]} AND {among('cause', ids)}"
-    for row in records(database, made):
-        if actors.get(row["cause"], row["agent"]) != row["agent"]:
-            continue
+    handled = f"step >= {steps[ids[0]]} AND {among('cause', ids)}"
+
+    def noted(table: str) -> list[dict[str, Any]]:
+        found = records(database, f"FROM {table} WHERE {handled}")
+        return [row for row in found if actors.get(row["cause"], row["agent"]) == row["agent"]]
+
+    for row in noted("decisions"):
         decision = RecordedDecision(row["agent"], row["step"], row["kind"], parsed(row["reasons"]))
         links[row["cause"]].decisions.append(decision)
+    for row in noted("states"):
+        links[row["cause"]].changes.append(_change(row))
     return list(links.values())
 
 

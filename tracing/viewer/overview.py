@@ -10,7 +10,7 @@ from ..drawings import drawing_of
 from ..folder import Run
 from ..patterns.scalars import MEASURES
 from ..patterns.steps import last_step
-from ..query import Database, fetch, records
+from ..query import Database, records
 from ..trace.comparing import diff
 from ..writer import is_being_written
 
@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 #: The matrix shows the busiest agents, and the graph the busiest links of all agents.
 MATRIX_AGENTS, GRAPH_LINKS, MOST_VARIANTS = 24, 4000, 200
 
+#: Each crash and exit, with the step in which the agent is back, if it ever is.
+_ABSENCES = """
+    SELECT kind, agent, step AS start,
+        lead(step) OVER (PARTITION BY agent ORDER BY step, kind IN ('crash', 'leave')) AS "end"
+    FROM events WHERE kind IN ('crash', 'restart', 'leave', 'join')
+    QUALIFY kind IN ('crash', 'leave') ORDER BY step, agent"""
+
 
 def overview(database: Database, run: Run) -> dict[str, Any]:
     """The run's record, its protocols, how its world is drawn and what befell its network."""
@@ -28,7 +35,7 @@ def overview(database: Database, run: Run) -> dict[str, Any]:
         "name": Path(run.folder or "").resolve().name,
         # A user's model is recorded with its file's path, which a shared page should not carry.
         "model": run.model.rpartition(":")[2],
-        **run.model_dump(include={"placement", "failure", "digest"}),
+        **run.model_dump(include={"placement", "failure", "digest", "space"}),
         **progress(run),
         # As text, since a browser's own reading of JSON changes large whole numbers.
         "seed": str(run.seed),
@@ -40,6 +47,7 @@ def overview(database: Database, run: Run) -> dict[str, Any]:
         "used": list(run.protocols),
         "drawing": drawing_of(database, run),
         "partitions": _partitions(run),
+        "absences": records(database, _ABSENCES),
         "measures": MEASURES,
     }
 
@@ -51,17 +59,16 @@ def progress(run: Run) -> dict[str, Any]:
     return {"status": status, "steps": run.steps, "messages": run.messages}
 
 
-def episodes(database: Database) -> list[int]:
-    """The steps at which the snapshots' `episode` changes."""
+def episodes(database: Database) -> list[dict[str, Any]]:
+    """Each `episode` that the snapshots name, with the `step` in which it begins."""
     query = """
-        SELECT step FROM (
-            SELECT step, state -> '$.episode' AS episode FROM world
+        FROM (
+            SELECT step, state ->> '$.episode' AS episode FROM world
             WHERE contains(state, '"episode":') AND json_valid(state)
         ) WHERE episode NOTNULL
-        QUALIFY episode::TEXT IS DISTINCT FROM lag(episode::TEXT) OVER (ORDER BY step)
+        QUALIFY episode IS DISTINCT FROM lag(episode) OVER (ORDER BY step)
         ORDER BY step"""
-    found: list[int] = fetch(database, query)["step"].to_pylist()
-    return found
+    return records(database, query)
 
 
 def parting(first: Run, second: Run) -> dict[str, Any] | None:
@@ -73,7 +80,7 @@ def parting(first: Run, second: Run) -> dict[str, Any] | None:
     for run in (first, second):
         text = text.replace(f"  {run.folder}\n", f"  {Path(run.folder or '').resolve().name}\n")
     ids = [row and row["id"] for row in found.rows]
-    return {"step": found.step, "ids": ids, "text": text}
+    return {"step": found.step, "ids": ids, "columns": found.columns, "text": text}
 
 
 def patterns_shown(run: Run, environment: bool) -> dict[str, Any]:
@@ -114,7 +121,9 @@ def _partitions(run: Run) -> list[dict[str, Any]]:
     network = run.settings.get("network") or {}
     scopes = ("links", "performatives", "protocols", "ids")
     return [
-        partition | {"only": {name: rule[name] for name in scopes if rule.get(name)}}
+        partition
+        | {"within": [rule.get("start"), rule.get("end")]}
+        | {"only": {name: rule[name] for name in scopes if rule.get(name)}}
         for rule in (network, *network.get("rules", ()))
         for partition in rule.get("partitions", ())
     ]

@@ -11,7 +11,7 @@ UNSEARCHED = r'\\+[nrt]?|[ \t\n\r"{}]'
 
 
 def count_matches(database: Database, filters: Mapping[str, str]) -> dict[str, int]:
-    """How many of the whole run's messages and decisions pass the page's filters."""
+    """How many of the whole run's messages, and of its decisions and changes, pass the filters."""
     (counts,) = records(
         database,
         f"""SELECT count(id) AS messages, count(*) - count(id) AS decisions
@@ -69,7 +69,10 @@ def _matches(filters: Mapping[str, str]) -> str:
     if filters.get("decisions") == "true" and given.keys() <= {"agent"}:
         whose = f"agent = {literal(filters['agent'])}" if given else "true"
         query += f""" UNION ALL SELECT step, round, -1, NULL FROM decisions
-            WHERE {whose} AND {_holds(text, "agent", "concat(kind, reasons)")}"""
+            WHERE {whose} AND {_holds(text, "agent", "concat(kind, reasons)")}
+            UNION ALL SELECT step, round, -1, NULL FROM states
+            WHERE attribute <> 'position' AND {whose}
+                AND {_holds(text, "agent", "concat(attribute, '=', value)")}"""
     return query
 
 

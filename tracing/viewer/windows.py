@@ -18,6 +18,7 @@ ROW_BYTES = 150
 LONGEST_TEXT = 100_000
 #: Of each of a conversation's threads, so many moves are given.
 _MOVES = 200
+_LOST = ("dropped", "down")
 
 
 def _cut(column: str) -> str:
@@ -47,6 +48,11 @@ _TABLES = {
         f"step, round, agent, kind, cause, {_cut('reasons')}",
         "place",
     ),
+    "states": _Table(
+        "(SELECT *, row_number() OVER () AS place FROM states WHERE {steps})",
+        f"step, round, agent, attribute, cause, {_cut('value')}",
+        "place",
+    ),
     "timers": _Table(
         "(FROM events WHERE kind = 'timer')",
         "id, step, agent, cause, detail",
@@ -54,7 +60,13 @@ _TABLES = {
     ),
 }
 #: The column that makes one row of a table larger than another.
-_BULK = {"messages": "content", "decisions": "reasons", "events": "detail", "world": "state"}
+_BULK = {
+    "messages": "content",
+    "decisions": "reasons",
+    "states": "value",
+    "events": "detail",
+    "world": "state",
+}
 
 
 def window(database: Database, first: int, last: int, budget: int, skip: int = 0) -> dict[str, Any]:
@@ -98,6 +110,14 @@ def window(database: Database, first: int, last: int, budget: int, skip: int = 0
             coalesce((SELECT max(step) FROM world WHERE step <= {first}), {first}) AND
             coalesce((SELECT min(step) FROM world WHERE step > {last}), {last})
         ORDER BY step"""
+    earlier = f"""
+        SELECT step, round, agent, attribute, cause, {_cut("value")}
+        FROM (
+            SELECT unnest(arg_max(change, place)) FROM (
+                SELECT states AS change, agent, attribute, row_number() OVER () AS place
+                FROM states WHERE step < {first}
+            ) GROUP BY agent, attribute
+        ) ORDER BY step, round, agent, attribute"""
     return {
         "first": first,
         "last": last,
@@ -105,6 +125,7 @@ def window(database: Database, first: int, last: int, budget: int, skip: int = 0
         "rest": skip + limit if limit and more else None,
         **{name: table[:limit].to_pydict() for name, table in tables.items()},
         "world": fetch(database, world).to_pydict(),
+        "earlier_states": fetch(database, earlier).to_pydict(),
         **unrecorded_causes(database, first, last),
     }
 
@@ -165,6 +186,6 @@ def _described(talk: SavedConversation) -> dict[str, Any]:
         "last_step": talk.last_step,
         "messages": sum(len(thread.path) for thread in talk.threads),
         "outcome": talk.outcome,
-        "lost": sum(row.fate == "dropped" for thread in talk.threads for row in thread.messages),
+        "lost": sum(row.fate in _LOST for thread in talk.threads for row in thread.messages),
         "threads": threads,
     }

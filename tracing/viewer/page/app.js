@@ -14,7 +14,7 @@ import { Detail } from "./views/detail.js";
 import { Learning } from "./views/learning.js";
 import { Messages } from "./views/messages.js";
 import { Patterns } from "./views/patterns.js";
-import { World, WorldView } from "./views/world.js";
+import { hasWorld, World, WorldView } from "./views/world.js";
 
 const TABS = new Map([
   ["messages", Messages],
@@ -119,7 +119,7 @@ function Help() {
 
 function App() {
   const { tab, run, notice, selected, side } = state;
-  const pictured = run.held.world.length > 0 && tab !== "world" && tab !== "compare" && selected?.is !== "conversation";
+  const pictured = hasWorld(run) && tab !== "world" && tab !== "compare" && selected?.is !== "conversation";
   return html`<${Header} />
     <main key=${tab === "compare" ? tab : `${tab} ${side}`}><${TABS.get(tab)} /></main>
     <aside>${pictured && html`<${World} key="world" run=${run} />`}<${Detail} key="detail" /></aside>

@@ -80,3 +80,6 @@ export function unknownName(kind, name, names) {
   const meant = nearest(name, names);
   return `unknown ${kind} ${clip(JSON.stringify(name), 40)}; ${meant ? `did you mean "${meant}"?` : `choose from ${names.join(", ")}`}`;
 }
+
+/** The few letters that fit on an agent's mark. */
+export const tagOf = (name) => String(name).match(/\d+$/)?.[0] ?? String(name).slice(0, 2);

@@ -8,6 +8,7 @@ import { isLost, passes, rowsPassing } from "../store/filters.js";
 import { goTo, selectItem } from "../store/moving.js";
 import { spellsAt, spellsOf } from "../store/spells.js";
 import { state, toggleAgent } from "../store/state.js";
+import { changeBy, scaleOf, shownAttribute } from "../store/watched.js";
 import { arrowhead } from "./arrows.js";
 import { useViewport, useVisible } from "./viewport.js";
 import { marksOf } from "./widgets.js";
@@ -26,10 +27,11 @@ export function layOut(run) {
   const stepped = overview.placement !== "imported"; // a log has a step for each message
   const turns = spellsOf(run)
     .flatMap((spell) => [
-      { is: "turn", step: spell.first, words: spell.begins },
-      { is: "turn", step: spell.last + 1, words: spell.ends },
+      { is: "turn", step: spell.first, words: spell.begins, agent: spell.agent },
+      { is: "turn", step: spell.last + 1, words: spell.ends, agent: spell.agent },
     ])
-    .filter(({ step }) => held.first <= step && step <= held.last);
+    .filter(({ step }) => held.first <= step && step <= held.last)
+    .filter(({ agent }) => !(agent && state.filters.agent) || agent === state.filters.agent);
   let messages = 0;
   for (const item of [...turns, ...held.happenings].sort((a, b) => a.step - b.step)) {
     const own = item.is === "message" ? rowsPassing(item) : [];
@@ -41,7 +43,12 @@ export function layOut(run) {
     passing.set(item, own);
     messages += own.length;
   }
-  return { rows, messages, passing, lanes: held.agents.filter((name) => lanes.has(name)) };
+  return {
+    rows,
+    messages,
+    passing,
+    lanes: [...new Set([...held.agents, ...overview.agents])].filter((name) => lanes.has(name)),
+  };
 }
 
 export function receiversOf(rows) {
@@ -108,9 +115,9 @@ function Thought({ item, xOf, view }) {
     x = clamp(lane, view.left - 5, view.right + 5),
     flipped = x > (view.left + view.right) / 2;
   const room = Math.floor((flipped ? x - view.left : view.right - x) / LETTER) - item.kind.length - 6;
-  return html`<path class="diamond" d="M${lane},10l7,7l-7,7l-7,-7z" />
+  return html`<path class="diamond" d=${item.watched ? `M${lane - 5},12h10v10h-10z` : `M${lane},10l7,7l-7,7l-7,-7z`} />
     <text class="label thought" x=${x + (flipped ? -13 : 13)} y="21" text-anchor=${flipped ? "end" : "start"}>
-      <tspan class="strong">${item.kind}</tspan>
+      <tspan class="strong">${item.kind}${item.watched && " ="}</tspan>
       <tspan dx="7">${clip((x === lane ? "" : `by ${item.agent}  `) + gist(item), Math.max(room, 2))}</tspan></text>`;
 }
 
@@ -125,6 +132,18 @@ const ROWS = {
   gap: () => null,
 };
 
+/** Along each lane in one row: the watched value's colour, and beside it those of any spells. */
+function Stripes({ run, item, lanes, xOf, y }) {
+  const spells = spellsAt(run, item.step),
+    attribute = shownAttribute(run);
+  return lanes.map((name) => {
+    const change = changeBy(run, attribute, name, item.step, item.round ?? -1),
+      own = spells.filter((spell) => spell.colourOf(name));
+    return html`${change && html`<rect class="watched" x=${xOf(name) - 4} y=${y} width="8" height=${ROW} fill=${scaleOf(run, attribute).colourOf(change)} />`}
+      ${own.map((spell, n) => html`<rect class="spell ${spell.kind}" x=${xOf(name) - 6 + 12 * (n + Boolean(change))} y=${y} width="12" height=${ROW} fill=${spell.colourOf(name)} />`)}`;
+  });
+}
+
 export function Diagram({ run, rows, lanes, passing, unlike, narrowest = 104, onScroll }) {
   const [element, box] = useViewport();
   const visible = useVisible(element, box, rows, ROW, LANE_HEADS, run.side);
@@ -134,7 +153,7 @@ export function Diagram({ run, rows, lanes, passing, unlike, narrowest = 104, on
   const xOf = (name) => GUTTER + (places.get(name) + 0.5) * lane;
   const view = { left: box.left, right: box.left + box.width };
   const seen = lanes.slice(Math.max(0, Math.floor(view.left / lane) - 1), Math.ceil(view.right / lane));
-  const short = useMemo(() => shortNames(lanes, Math.floor(lane / 9)), [lanes, lane]);
+  const short = useMemo(() => shortNames(lanes, Math.floor(lane / 9.8)), [lanes, lane]);
   const { selected } = state,
     yOf = (place) => LANE_HEADS + place * ROW - box.top;
   useLayoutEffect(() => {
@@ -147,6 +166,8 @@ export function Diagram({ run, rows, lanes, passing, unlike, narrowest = 104, on
     !unlike &&
     item.conversation !== (selected.conversation ?? selected.id);
   const failed = (item) => item.is === "message" && item.id === run.overview.failure?.cause;
+  // Under each name stands its watched value at the cursor.
+  const watching = (name) => changeBy(run, shownAttribute(run), name, state.step, selected?.round ?? Infinity);
   if (run === state.run) state.listed = rows;
   return html`<div class="scroller diagram" ref=${element} onScroll=${onScroll}>
     ${!rows.length && html`<p class="empty">No message in the loaded steps passes these filters.</p>`}
@@ -159,16 +180,7 @@ export function Diagram({ run, rows, lanes, passing, unlike, narrowest = 104, on
           (place) => html`<rect class="band ${marksOf(rows[place])}" x=${view.left}
           y=${yOf(place)} width=${box.width} height=${ROW} />`,
         )}
-        ${visible.map((place) =>
-          spellsAt(run, rows[place].step).map((spell, n) =>
-            seen.map(
-              (name) =>
-                spell.colourOf(name) &&
-                html`
-          <rect class="spell ${spell.kind}" x=${xOf(name) - 6 + 12 * n} y=${yOf(place)} width="12" height=${ROW} fill=${spell.colourOf(name)} />`,
-            ),
-          ),
-        )}
+        ${visible.map((place) => html`<${Stripes} run=${run} item=${rows[place]} lanes=${seen} xOf=${xOf} y=${yOf(place)} />`)}
         ${seen.map((name) => html`<line class="lifeline" x1=${xOf(name)} x2=${xOf(name)} y1="0" y2=${box.height} />`)}
         ${visible.map((place) => {
           const item = rows[place],
@@ -178,13 +190,16 @@ export function Diagram({ run, rows, lanes, passing, unlike, narrowest = 104, on
             <rect class="target" x=${view.left} width=${box.width} height=${ROW} />
             ${marked && html`<rect class="flag" x=${view.left} width="5" height=${ROW} />`}
             <${ROWS[item.is]} item=${item} passing=${passing} xOf=${xOf} view=${view} />
-            ${failed(item) && html`<text class="fate" x=${view.right - 8} y="31" text-anchor="end">the run failed on this</text>`}
+            ${failed(item) && html`<text class="fate" x=${view.right - 8} y="13" text-anchor="end">the run failed on this</text>`}
           </g>`;
         })}
         <rect class="heads" x=${view.left - 1} y="-1" width=${box.width + 2} height=${LANE_HEADS} />
         ${seen.map(
-          (name) => html`<text class="lane" x=${xOf(name)} y="24" onClick=${() => toggleAgent(name)}>
-          <title>${name}</title><tspan>${short.get(name)}</tspan></text>`,
+          (
+            name,
+          ) => html`<text class="lane" x=${xOf(name)} y=${watching(name) ? 16 : 24} onClick=${() => toggleAgent(name)}>
+          <title>${name}</title><tspan>${short.get(name)}</tspan></text>
+          ${watching(name) && html`<text class="held" x=${xOf(name)} y="31">${clip(gist(watching(name)), Math.floor(lane / LETTER))}</text>`}`,
         )}
       </svg>`
       }

@@ -3,10 +3,11 @@
 import { html, useMemo } from "../base/libraries.js";
 import { holdsAll } from "../store/loading.js";
 import { findNext } from "../store/searching.js";
-import { setFilters, state } from "../store/state.js";
+import { setChoices, setFilters, state } from "../store/state.js";
+import { attributesOf, shownAttribute } from "../store/watched.js";
 import { AgentChoice, Chips, Choice, Switch } from "./widgets.js";
 
-const FATES = ["delivered", "late", "duplicate", "dead-letter", "dropped", "pending"];
+const FATES = ["delivered", "late", "duplicate", "dead-letter", "down", "dropped", "pending"];
 
 function Search() {
   const onKeyDown = (event) => {
@@ -24,6 +25,7 @@ function Search() {
 
 export function MessageTools({ children }) {
   const { held, overview } = state;
+  const watched = attributesOf(state.run);
   const options = useMemo(() => {
     const partly = !holdsAll(state.run),
       moves = partly ? overview.protocols.flatMap(([, own]) => own) : [];
@@ -39,7 +41,12 @@ export function MessageTools({ children }) {
     <${Choice} name="performative" options=${options.performatives} />
     <${Choice} name="fate" options=${options.fates} />
     <${Switch} label="Environment" name="environment" />
-    ${(held.decisions.length > 0 || !state.filters.decisions) && html`<${Switch} label="Decisions" name="decisions" />`}
+    ${(held.decisions.length > 0 || watched.length > 0 || !state.filters.decisions) && html`<${Switch} label=${watched.length ? "Decisions and changes" : "Decisions"} name="decisions" />`}
+    ${
+      watched.length > 0 &&
+      html`<select aria-label="watched" value=${shownAttribute(state.run)} onChange=${(event) => setChoices({ attribute: event.target.value })}>
+      ${watched.map((name) => html`<option value=${name}>Colour by ${name}</option>`)}</select>`
+    }
     <${Chips} names=${["conversation"]} />${children}
   </div>`;
 }

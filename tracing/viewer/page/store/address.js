@@ -80,7 +80,7 @@ export async function followLink(tabs, otherwise) {
   if (link.has("message")) await reveal(link.get("message"), tab);
   else if (link.has("conversation") || link.has("decision")) {
     const item = link.has("decision")
-      ? state.held.decisions.find(({ id }) => id === link.get("decision"))
+      ? state.held.happenings.find(({ id }) => id === link.get("decision"))
       : await findConversation(link.get("conversation"));
     if (item?.is === "conversation" && isOutside(item)) state.filters.environment = true;
     if (item) selectItem(item);

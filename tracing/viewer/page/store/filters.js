@@ -2,7 +2,7 @@
 
 import { ENVIRONMENT, state } from "./state.js";
 
-export const isLost = (row) => row.fate === "dropped" || row.fate === "dead-letter";
+export const isLost = (row) => ["dropped", "dead-letter", "down"].includes(row.fate);
 
 const bare = (text) => text.replace(state.unsearched, "").toLowerCase();
 let sought = { text: "", bare: "" };
@@ -15,7 +15,7 @@ function soughtText() {
 function hasText(item) {
   item.words ??= bare(
     (item.is === "decision"
-      ? [item.agent, item.kind + item.reasons]
+      ? [item.agent, [item.kind, item.reasons].join(item.watched ? "=" : "")]
       : [item.id, item.sender, [item.performative, item.content_type, item.content].join(""), item.text]
     ).join("\x01"),
   );

@@ -35,13 +35,21 @@ export function indexWindow(window, side) {
     message.colour = colours.get(message.conversation) ?? (message.outside ? GREY : "#4a5568");
   }
   const decisions = records(window.decisions, { is: "decision", side });
-  for (const [name, own] of grouped(decisions, ({ agent, step }) => `${agent}/${step}`)) {
+  // A change of watched state is listed, filtered and traced like a decision.
+  const [earlier, changes] = [window.earlier_states, window.states].map((table) =>
+    records(table, { is: "decision", side, watched: true }).map((change) =>
+      Object.assign(change, { kind: change.attribute, reasons: change.value }),
+    ),
+  );
+  const noted = [...decisions, ...changes.filter(({ attribute }) => attribute !== "position")];
+  for (const [name, own] of grouped(noted, ({ agent, step }) => `${agent}/${step}`)) {
     for (const [n, decision] of own.entries()) decision.id = `${name}/${n}`;
     agents.set(own[0].agent, agents.get(own[0].agent) ?? 0);
   }
+  const byAttribute = grouped([...earlier, ...changes], ({ attribute }) => attribute);
   const timers = records(window.timers, { is: "timer", side });
   // The sort is stable, so a decision comes just before what its round sent.
-  const happenings = [...decisions, ...sent].sort((a, b) => a.step - b.step || a.round - b.round);
+  const happenings = [...noted, ...sent].sort((a, b) => a.step - b.step || a.round - b.round);
   // Where the lanes are too many to see at once, a hub's comes first.
   const isHub = (name) => agents.size > 8 && agents.get(name) * agents.size > 8 * rows.length;
   const rank = (name) => (isHub(name) ? -1 : name === ENVIRONMENT ? 1 : 0);
@@ -63,6 +71,7 @@ export function indexWindow(window, side) {
     effects: grouped([...happenings, ...timers], (item) => item.cause),
     actions: new Map(window.actions.map(([step, hearer, id]) => [keyOf(step, hearer), id])),
     answers: new Map(window.answers.map((move) => [keyOf(...move.slice(0, 4)), move[4]])),
+    states: new Map([...byAttribute].map(([attribute, own]) => [attribute, grouped(own, ({ agent }) => agent)])),
     world: records(window.world),
   };
 }

@@ -50,7 +50,8 @@ export async function findNext(backwards) {
 async function loaded({ id, step }, backwards) {
   if (id) return findMessage(id);
   await haveStep(step);
-  return inStep(state.held.decisions, step)
+  return inStep(state.held.happenings, step)
+    .filter(({ is }) => is === "decision")
     .filter(passes)
     .at(backwards ? -1 : 0);
 }

@@ -24,7 +24,7 @@ export const state = {
     decisions: true,
   },
   choices: null,
-  noChoices: { traffic: "0", following: false, curve: "", arrows: true, final: true },
+  noChoices: { traffic: "0", following: false, curve: "", attribute: "", arrows: true, final: true },
   playing: false,
   speed: 4,
   notice: "",

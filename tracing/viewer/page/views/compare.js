@@ -9,7 +9,7 @@ import { keyOf } from "../store/indexing.js";
 import { holdsAll } from "../store/loading.js";
 import { goToParting } from "../store/moving.js";
 import { state } from "../store/state.js";
-import { World } from "./world.js";
+import { hasWorld, World } from "./world.js";
 
 function likeness(item) {
   if (item.is === "decision") return keyOf(item.agent, item.kind, item.reasons);
@@ -87,6 +87,7 @@ export function Compare() {
     <p class="banner" id="parting">${
       parting
         ? html`<button class="link" onClick=${goToParting}>The runs part in step ${number(parting.step)}.</button>
+        ${parting.columns.length > 0 && ` Their messages differ in ${parting.columns.join(", ").replaceAll("_", " ")}.`}
         ${" "}A marked row has no equal in the other run's step.${partly}`
         : "The two runs have the same messages."
     }</p>
@@ -95,7 +96,7 @@ export function Compare() {
       <h3><b>${"AB"[n]}</b> ${run.overview.name} · ${counted(sides[n].messages, "message")}
         ${holdsAll(run) ? "" : ` in ${stepsFrom(run.held.first, run.held.last)}`}
         ${state.step > run.overview.last && ` · ended in step ${number(run.overview.last)}`}</h3>
-      ${run.held.world.length > 0 && html`<${World} run=${run} />`}
+      ${hasWorld(run) && html`<${World} run=${run} />`}
       <${Diagram} run=${run} ...${sides[n]} narrowest=${76} onScroll=${together} /></section>`,
     )}</div>`;
 }

@@ -14,6 +14,7 @@ import { goTo, reveal, revealConversation, selectItem } from "../store/moving.js
 import { spellsOf } from "../store/spells.js";
 import { state } from "../store/state.js";
 import { ConversationDetail, Outcomes } from "./conversations.js";
+import { hasWorld } from "./world.js";
 
 const DEPTH = 20;
 
@@ -27,7 +28,7 @@ function Mention({ item }) {
   }
   if (item.is === "decision") {
     return html`<button class="mention" onClick=${() => selectItem(item)}>${when}
-      <span>◆ ${item.agent} decides <b>${item.kind}</b> <span class="quiet">${clip(gist(item), 90)}</span></span></button>`;
+      <span>${item.watched ? `■ ${item.agent} sets` : `◆ ${item.agent} decides`} <b>${item.kind}</b> <span class="quiet">${clip(gist(item), 90)}</span></span></button>`;
   }
   return html`<button class="mention" data-id=${item.id} onClick=${() => reveal(item.id)}>${when}
     <span><${Dot} colour=${item.colour} /><b>${item.performative}</b> ${item.sender} → ${receiversOf(item.rows)}
@@ -128,7 +129,7 @@ function MessageDetail({ message }) {
 function DecisionDetail({ decision }) {
   const alongside = (decision.cause && state.held.effects.get(decision.cause)) || [];
   const sent = alongside.filter((item) => item.sender === decision.agent);
-  return html`<h2>◆ ${decision.kind}<span class="quiet">${decision.agent}, step ${number(decision.step)}</span></h2>
+  return html`<h2>${decision.watched ? "■" : "◆"} ${decision.kind}<span class="quiet">${decision.agent}, step ${number(decision.step)}</span></h2>
     <section id="reasons"><${Value} value=${parseExact(decision.reasons)} bars /></section>
     <${Causes} item=${decision} />
     ${sent.length > 0 && html`<section><h3>Sent with it</h3><${Mentions} items=${sent} /></section>`}`;
@@ -158,10 +159,8 @@ function RunDetail() {
   const [metrics, settings] = useMemo(() => [overview.metrics, overview.settings].map(parseExact), [overview]);
   return html`<h2>This run</h2>
     <p class="quiet">Click a message to see its content, causes and effects. Press ? for the keys.</p>
-    ${spellsOf(state.run).map(
-      (spell) => html`<p class="fault"><button class="link" onClick=${() => goTo(spell.first)}>
-      ${stepsFrom(spell.first, spell.last)}</button> ${spell.begins}</p>`,
-    )}
+    <${Some} items=${spellsOf(state.run)} first=${8} show=${(spell) => html`<p class="fault">
+      <button class="link" onClick=${() => goTo(spell.first)}>${stepsFrom(spell.first, spell.last)}</button> ${spell.begins}</p>`} />
     ${metrics.size > 0 && html`<section id="metrics"><h3>Metrics</h3><${Value} value=${metrics} length=${90} /></section>`}
     <details><summary>Settings</summary><${Value} value=${settings} /></details>
     ${overview.digest && html`<details><summary>Digest</summary><code>${overview.digest}</code></details>`}`;
@@ -179,7 +178,7 @@ export function Detail() {
   return html`<div id="detail" ref=${element}><div key=${keyOf(side, selected?.is, selected?.id)}>
     ${failed && html`<${Failure} />`}
     ${parted && html`<details open id="difference"><summary>Where they part</summary><pre>${parting.text}</pre></details>`}
-    ${!selected && html`<${tab === "world" && state.held.world.length ? StepDetail : RunDetail} />`}
+    ${!selected && html`<${tab === "world" && hasWorld(state.run) ? StepDetail : RunDetail} />`}
     ${selected?.is === "message" && html`<${MessageDetail} message=${selected} />`}
     ${selected?.is === "decision" && html`<${DecisionDetail} decision=${selected} />`}
     ${selected?.is === "conversation" && html`<${ConversationDetail} talk=${selected} />`}

@@ -33,7 +33,7 @@ function walkOrder(agents, links) {
   return [...seen];
 }
 
-function layOutGraph({ agents, links }) {
+export function layOutGraph({ agents, links }) {
   const nodes = agents.map(() => ({})),
     order = walkOrder(agents, links);
   const radius = Math.min((LINK * agents.length) / (2 * Math.PI), LINK * Math.sqrt(agents.length));

@@ -30,7 +30,11 @@ function plotOf(curve, agent, finer) {
       few.some((one) => one.agent === agent) && each.agent !== agent ? `${colourAt(n)}40` : colourAt(n);
     return {
       lines: few.map((each, n) =>
-        lineOf(each, colourOf(each, n), each.agent === ENVIRONMENT ? "value" : short.get(each.agent)),
+        lineOf(
+          each,
+          colourOf(each, n),
+          [ENVIRONMENT, "clock"].includes(each.agent) && few.length === 1 ? "value" : short.get(each.agent),
+        ),
       ),
       notes: [averaging({ averaged: few.some((each) => each.averaged) }, curve.own_width)],
     };

@@ -29,7 +29,10 @@ export function Messages() {
   const { run, held, filters } = state;
   const laidOut = useMemo(() => layOut(run), [held, filters]),
     whole = useWholeCount();
-  const decisions = filters.search && whole?.decisions ? ` and ${counted(whole.decisions, "decision")}` : "";
+  const decisions =
+    filters.search && whole?.decisions
+      ? ` and ${counted(whole.decisions, held.states.size ? "other row" : "decision")}`
+      : "";
   const where = holdsAll(run) ? "" : ` in ${stepsFrom(held.first, held.last)}`;
   return html`<${MessageTools}>
       <span class="count" id="shown">${counted(laidOut.messages, "message")}${where}

@@ -3,7 +3,9 @@
 import { COLOURS, colourAt, paint } from "../base/colours.js";
 import { firstFrom, grouped, isRecord, largest, least } from "../base/lists.js";
 import { parseExact } from "../base/values.js";
-import { nearest, number, unknownName } from "../base/words.js";
+import { nearest, number, tagOf, unknownName } from "../base/words.js";
+import { absentAt } from "../store/spells.js";
+import { spaceAt } from "./space.js";
 
 const SCENE_KEYS = ["shapes", "size", "grid", "positions", "legend", "drawing"];
 const KINDS = ["circle", "rect", "line", "text"];
@@ -30,7 +32,6 @@ const SHAPE_KEYS = [
 const WHOLLY = /^\{([^{}]+)\}$/;
 
 const isPoint = (point) => Array.isArray(point) && point.length >= 2 && point.slice(0, 2).every(Number.isFinite);
-const shortName = (name) => String(name).match(/\d+$/)?.[0] ?? String(name).slice(0, 2);
 const listOf = (value) => (Array.isArray(value) ? value : []);
 
 /** The place of the latest snapshot at or before a step. */
@@ -48,7 +49,7 @@ function expand(template, snapshot, next, gone, used) {
   const routes = via ?? until;
   used.add(each).add(routes);
   return (each ? Object.entries(snapshot[each] ?? {}) : [[template.agent]]).flatMap(([key, item]) => {
-    const own = { key, item, number: shortName(key) };
+    const own = { key, item, number: tagOf(key) };
     const read = (path) => {
       const [root, ...rest] = path.split(".");
       if (!Object.hasOwn(own, root)) used.add(root);
@@ -166,7 +167,7 @@ function ownShapes({ shapes, positions }) {
     kind: "circle",
     at: [at?.[0], at?.[1] ?? 0],
     colour: colourAt(n),
-    label: shortName(agent),
+    label: tagOf(agent),
     agent,
   }));
   return [...listOf(shapes), ...circles];
@@ -218,17 +219,23 @@ function usualSize(shapes, ground, grid) {
 export function sceneAt(run, step) {
   const { held, overview } = run,
     place = snapshotPlace(held, step),
-    snapshot = snapshotAt(held, place);
+    snapshot = snapshotAt(held, place) ?? (overview.space && {});
   if (!snapshot) return null;
+  const space = spaceAt(run, step);
   const drawing = isRecord(overview.drawing) ? overview.drawing : {},
     templates = listOf(drawing.shapes);
-  const { grid, legend, size } = { ...drawing, ...snapshot },
+  const { grid, legend, size } = { ...space, ...drawing, ...snapshot },
     used = new Set(SCENE_KEYS),
     problems = [];
   const sized = isPoint(size) && size[0] > 0 && size[1] > 0;
   if (size != null && !sized) problems.push("size must be [width, height]");
   if (snapshot.shapes != null && !Array.isArray(snapshot.shapes)) problems.push("shapes must be a list");
-  const given = checked([...drawnAt(run, templates, step, used), ...ownShapes(snapshot)], problems);
+  const own = checked([...drawnAt(run, templates, step, used), ...ownShapes(snapshot)], problems);
+  const drawn = new Set(own.map(({ agent }) => agent)),
+    absent = absentAt(run, step);
+  const given = [...own, ...space.shapes.filter(({ agent }) => !(agent && drawn.has(agent)))].map((shape) =>
+    absent.get(shape.agent) === "crash" ? { ...shape, opacity: 0.25, title: `${shape.agent}, down` } : shape,
+  );
   const front = given.findIndex((shape) => shape.trail);
   given.splice(front, 0, ...trails(run, templates, given, step));
   const edge = grid ? -0.5 : 0;
@@ -257,7 +264,7 @@ export function sceneAt(run, step) {
     frame: shapes.length || sized ? bounds([...outline, ...shapes.flatMap(cover)]) : null,
     facts: others.map((key) => [key, exact.get?.(key)]),
     legend: listOf(legend).filter(Array.isArray),
-    recorded: held.world[place].step,
+    recorded: held.world[place]?.step,
     moving: templates.some((shape) => shape?.via) && place + 1 < held.world.length,
     note: drawing.note,
   };

@@ -2,7 +2,7 @@
 
 import { GREY, INK, isPale, paint } from "../base/colours.js";
 import { html, useMemo } from "../base/libraries.js";
-import { clamp, grouped, inStep, least, range } from "../base/lists.js";
+import { clamp, firstFrom, grouped, inStep, least, range } from "../base/lists.js";
 import { brief } from "../base/values.js";
 import { clip, counted, number } from "../base/words.js";
 import { Curve } from "../parts/arrows.js";
@@ -136,14 +136,17 @@ function Picture({ scene, talk }) {
   return html`<${Zoomable} frame=${scene.frame} margin=${4} label="the world" draw=${draw} />`;
 }
 
-const hasFinal = ({ held, overview }, step) => step >= overview.last && held.world.at(-1)?.step > overview.last;
+const hasFinal = ({ held, overview }, step) =>
+  step >= overview.last && (Boolean(overview.space) || held.world.at(-1)?.step > overview.last);
+
+export const hasWorld = ({ held, overview }) => held.world.length > 0 || Boolean(overview.space);
 
 export function World({ run }) {
   const { held, overview } = run,
     { filters, selected, choices } = state;
   const final = hasFinal(run, state.step) && choices.final,
     step = final ? overview.last + 1 : Math.min(state.step, overview.last);
-  const scene = useMemo(() => sceneAt(run, step), [held, step]);
+  const scene = useMemo(() => sceneAt(run, step), [held, step, choices.attribute]);
   const talk = useMemo(
     () => scene && choices.arrows && talkIn(run, scene, state.step),
     [scene, filters, selected, choices.arrows, state.step],
@@ -173,13 +176,17 @@ export function World({ run }) {
 }
 
 function Episodes() {
-  const starts = answerTo("episodes");
-  if (!(starts?.length > 1)) return null;
-  const place = starts.findLastIndex((step) => step <= state.step);
-  const jump = (to) => goTo(starts[clamp(to, 0, starts.length - 1)]);
-  return html`<span id="episodes"><button aria-label="previous episode" onClick=${() => jump(place - 1)}>‹</button>
-    <label> episode <input type="number" aria-label="episode" min="0" max=${starts.length - 1} value=${place}
-      onChange=${(event) => jump(Math.round(Number(event.target.value)))} /> of 0 to ${number(starts.length - 1)} </label>
+  const starts = answerTo("episodes"),
+    several = starts?.length > 1;
+  const options = useMemo(
+    () => several && starts.map(({ episode }, n) => html`<option value=${n}>episode ${clip(episode, 30)}</option>`),
+    [starts],
+  );
+  if (!several) return null;
+  const place = firstFrom(starts, state.step + 1) - 1;
+  const jump = (to) => goTo(starts[clamp(to, 0, starts.length - 1)].step);
+  return html`<span><button aria-label="previous episode" onClick=${() => jump(place - 1)}>‹</button>
+    <select aria-label="episode" value=${place} onChange=${(event) => jump(Number(event.target.value))}>${options}</select>
     <button aria-label="next episode" onClick=${() => jump(place + 1)}>›</button></span>`;
 }
 
