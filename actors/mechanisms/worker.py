@@ -106,7 +106,7 @@ class Worker(Agent):
         self.contract: Message[Award] | None = None
         self.arrived = False
         #: Its latest bid: the conversation, the chance of success, its price and that with noise.
-        self.offer = ("", 0.0, 0.0, 0.0)
+        self.last_bid = ("", 0.0, 0.0, 0.0)
         #: The steps of its last find and its last commitment.
         self.found_in = self.committed_in = -1
 
@@ -311,7 +311,7 @@ class Worker(Agent):
         if offered is None:
             self.reply(call, "refuse")
             return
-        self.offer = (call.conversation, success, asked, offered)
+        self.last_bid = (call.conversation, success, asked, offered)
         bid = Bid(price=offered, distance=distances.distance(state.at, task))
         self.reply(call, "bid", bid, within=self.knowledge.memory)
 
@@ -342,7 +342,7 @@ class Worker(Agent):
     def take_pay(self, pay: Message[Pay]) -> None:
         if self.contract and self.contract.conversation == pay.conversation:
             self.contract = None
-        conversation, success, asked, price = self.offer
+        conversation, success, asked, price = self.last_bid
         if conversation == pay.conversation:
             self.strategy.be_paid(success, asked, min(price, pay.content.amount))
 
