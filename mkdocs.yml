@@ -56,11 +56,15 @@ nav:
       - how-to/agents.md
       - how-to/conversations.md
       - how-to/environments.md
+      - how-to/space.md
+      - how-to/services.md
+      - how-to/watching.md
       - how-to/running.md
       - how-to/testing.md
       - how-to/debugging.md
       - how-to/viewer.md
       - how-to/network.md
+      - how-to/invariants.md
       - how-to/patterns.md
       - how-to/studies.md
       - how-to/recovery.md
@@ -74,6 +78,7 @@ nav:
       - Python:
           - reference/python/model.md
           - reference/python/messages.md
+          - reference/python/spaces.md
           - reference/python/running.md
           - reference/python/reading.md
           - reference/python/testing.md

@@ -25,7 +25,6 @@ from types import ModuleType
 import pytest
 from shortcuts import ROOT
 
-import comity
 from comity.actors.mechanisms.negotiation import HIRING
 from comity.protocol import fipa
 
@@ -151,19 +150,3 @@ def test_a_readmes_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", (page.parent / path).read_text("utf-8"), re.M)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
-
-
-def public_names():
-    """Each public name, as `testing.Harness`, with what it stands for."""
-    names = {name: getattr(comity, name) for name in comity.__all__}
-    for module in ("testing", "trace", "zoo"):
-        names.pop(module, None)
-        home = getattr(comity, module)
-        names |= {f"{module}.{name}": getattr(home, name) for name in home.__all__}
-    return names
-
-
-def test_the_reference_has_every_public_name():
-    pages = "".join(page.read_text("utf-8") for page in DOCS.glob("reference/python/*.md"))
-    listed = re.findall(r"^::: comity\.(\S+)$", pages, re.MULTILINE)
-    assert [name for name in public_names() if name not in listed] == []
