@@ -123,13 +123,24 @@ def fork(
         str | None, Option(metavar="ID=JSON", help="Give this message other content.")
     ] = None,
     receiver: Annotated[str | None, Option(help="Change it for this receiver only.")] = None,
+    at: Annotated[int | None, Option(metavar="STEP", help="Keep the history before this.")] = None,
+    seed: Annotated[int | None, Option(help="The seed from that step on.")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="network.KEY=VALUE", help="The network from that step on."),
+    ] = None,
     out: Annotated[Path | None, Option(help="The new run's folder.")] = None,
     placement: Annotated[str, Option(help="local, actors or packed.")] = "local",
     force: Annotated[bool, Option("--force", help="Go ahead if the code has changed.")] = False,
 ) -> None:
-    """Run a history again with one message changed, and show what follows. This runs its code."""
+    """Run a history again with one message changed, or with another future. This runs its code."""
+    from ..running.catalog import merged
     from ..running.forking import fork
+    from ..running.runfile import parse_assignments
 
+    settings = merged({}, parse_assignments(assignments or []))
+    if other := settings.keys() - {"network"}:
+        raise BadInput(f"a fork can change only the network's settings, and not {min(other)}")
     held = None
     if delay is not None:
         id, _, steps = delay.partition("=")
@@ -143,6 +154,9 @@ def fork(
             delay=held,
             replace=None if replace is None else replace.partition("=")[::2],
             receiver=receiver,
+            at=at,
+            seed=seed,
+            network=settings.get("network"),
             out=out,
             placement=placement,
             force=force,

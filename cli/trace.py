@@ -31,14 +31,19 @@ def register(app: Typer) -> None:
 
 def why(
     folder: Folder,
-    id: Annotated[str, Argument(help="A message, such as buyer:12, or a timer, such as buyer@3.")],
+    id: Annotated[
+        str, Argument(help="A message (buyer:12), a timer (buyer@3) or an attribute (ann.colour).")
+    ],
     depth: Annotated[int, Option(min=0, help="How many causes to go back. 0 is all.")] = 20,
+    step: Annotated[
+        int | None, Option(min=0, help="For an attribute: explain its value after this step.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the chain of causes behind a message, and the decisions on the way."""
     from ..tracing import trace
 
-    _tell(trace.why(folder, id, depth=depth or None), as_json)
+    _tell(trace.why(folder, id, depth=depth or None, step=step), as_json)
 
 
 def check(folder: Folder, as_json: AsJson = False) -> None:

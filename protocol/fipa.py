@@ -105,25 +105,26 @@ RECRUITING = Protocol(
     late=REQUEST.late,
 )
 
-# A bidder need not answer a call, and its bid may cross the next call or the auction's end.
+# A bidder need not answer a call, so its bid may cross the next call, or the end. If a bid changed
+# the state, the two ends could then differ on whether it was accepted. So only the auctioneer's do.
 _BIDDING = [
     (START, INITIATOR, "inform", "announced"),
-    ("called", PARTICIPANT, "propose", "proposed"),
-    ("called", PARTICIPANT, "refuse", "announced"),
-    ("proposed", INITIATOR, "reject-proposal", "announced"),
-    *((state, INITIATOR, "cfp", "called") for state in ("announced", "called", "proposed")),
-    *((state, INITIATOR, "inform", "ended") for state in ("announced", "called", "proposed")),
+    ("announced", INITIATOR, "cfp", "called"),
+    ("called", PARTICIPANT, "propose", "called"),
+    ("called", INITIATOR, "cfp", "called"),
+    ("called", INITIATOR, "reject-proposal", "called"),
+    *((state, INITIATOR, "inform", "ended") for state in ("announced", "called")),
 ]
 
 ENGLISH_AUCTION = Protocol(
     "fipa-auction-english",
     [
         *_BIDDING,
-        ("proposed", INITIATOR, "accept-proposal", "leading"),
+        ("called", INITIATOR, "accept-proposal", "leading"),
         ("leading", INITIATOR, "cfp", "leading"),
-        ("leading", PARTICIPANT, "propose", "proposed"),
-        ("leading", PARTICIPANT, "refuse", "leading"),
-        ("leading", INITIATOR, "reject-proposal", "announced"),
+        ("leading", PARTICIPANT, "propose", "leading"),
+        ("leading", INITIATOR, "accept-proposal", "leading"),
+        ("leading", INITIATOR, "reject-proposal", "called"),
         # FIPA tells everyone of the end, and only then asks the winner to pay.
         ("leading", INITIATOR, "inform", "leading"),
         ("leading", INITIATOR, "request", "asked"),
@@ -138,7 +139,7 @@ DUTCH_AUCTION = Protocol(
     "fipa-auction-dutch",
     [
         *_BIDDING,
-        ("proposed", INITIATOR, "accept-proposal", "accepted"),
+        ("called", INITIATOR, "accept-proposal", "accepted"),
         ("accepted", INITIATOR, "cfp", "called"),
         ("accepted", INITIATOR, "inform", "sold"),
     ],

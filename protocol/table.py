@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import BadInput, unknown
 from .ends import BROKEN_OFF, INITIATOR, PARTICIPANT, START, Ends, Move
+from .exploring import Exploration, explore
 from .performatives import PERFORMATIVES, plain_text
 
 #: The latest table of each name that this program has made.
@@ -72,6 +73,14 @@ class Protocol(Ends):
             lines.append(f"{nodes[state]} --> {nodes[then]}: {role[0].upper()} {performative}")
         lines += [f"{nodes[name]} --> [*]" for name in nodes if self.end(INITIATOR, name).final]
         return "\n    ".join(lines)
+
+    def explore(self) -> Exploration:
+        """Try everything that the two ends could do, with messages crossing, late or lost.
+
+        Returns:
+            Where the ends can disagree or wait for ever, each with the shortest exchange.
+        """
+        return explore(self)
 
     def _move(self, row: Any) -> Move:
         if not (isinstance(row, tuple | list) and [isinstance(p, str) for p in row] == [True] * 4):

@@ -19,6 +19,8 @@ from ..actors.runtime.settings.changing import merged as merged
 from ..actors.runtime.sources.imports import own_files
 from ..actors.runtime.sources.scripts import ScriptLoader, loading_scripts
 from ..errors import BadInput, unknown
+from ..protocol.fipa import PROTOCOLS
+from ..protocol.table import Protocol
 
 SHIPPED = {
     "mechanisms": "comity.actors.mechanisms.model:Mechanisms",
@@ -60,6 +62,22 @@ def find_model(name: str) -> type[Model]:
     if attribute not in offered:
         raise BadInput(f"{place}: " + unknown("comity.Model class", attribute, offered))
     return offered[attribute]
+
+
+def find_protocol(name: str) -> Protocol:
+    """The table that a FIPA protocol's name, `file.py:NAME` or `module:NAME` stands for."""
+    place, colon, attribute = name.rpartition(":")
+    if not colon and name.endswith(".py"):
+        place, attribute = name, ""
+    held = vars(_import(place)) if place else {table.name: table for table in PROTOCOLS}
+    tables = {key: value for key, value in held.items() if isinstance(value, Protocol)}
+    own = [table for table in tables.values() if table not in PROTOCOLS]
+    if not attribute and len(own) == 1:
+        return own[0]
+    if attribute not in tables:
+        advice = "" if place else " (your own is file.py:NAME or module:NAME)"
+        raise BadInput(f"{place}: " * bool(place) + unknown("protocol", attribute, tables) + advice)
+    return tables[attribute]
 
 
 def name_of(kind: type[Model]) -> str:

@@ -1,6 +1,7 @@
-"""`comity.fork`: the same history, with one message changed."""
+"""`comity.fork`: the same history, with one message changed or up to a step."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from dataclasses import replace as replaced
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from ..actors.runtime.branches import branched
 from ..actors.runtime.classes import classes_named
 from ..actors.runtime.driver.completion import complete
 from ..actors.runtime.driver.plan import Placement
@@ -66,15 +68,20 @@ def fork(
     delay: tuple[str, int] | None = None,
     replace: tuple[str, Content | str] | None = None,
     receiver: str | None = None,
+    at: int | None = None,
+    seed: int | None = None,
+    network: Mapping[str, Any] | None = None,
     out: Folder | None = None,
     placement: str = "local",
     model: type[Model] | None = None,
     force: bool = False,
     progress: bool = False,
 ) -> Fork:
-    """Run a traced run again from step 0, with a message dropped, delayed or given other content.
+    """Run a traced run again from step 0, with a message changed, or with another future.
 
-    Each change names a message by its id, and applies to all its receivers or to one `receiver`.
+    `drop`, `delay` and `replace` name a message by its id, and apply to all its receivers or to
+    one `receiver`. With `at`, the history is kept before that step, and goes on with another
+    `seed` or `network`.
     This runs the model's code, and so use it only on runs that you trust.
 
     Args:
@@ -83,6 +90,9 @@ def fork(
         delay: The id of a message to hold, and for how many steps.
         replace: The id of a message, and its new content, or JSON to lay over the old.
         receiver: The only receiver for whom the message is changed.
+        at: The first step that may differ.
+        seed: The seed of all draws from that step on.
+        network: Network settings that change as of that step, such as `{"loss": 0.2}`.
         out: The new run's folder. The default is under `runs/`.
         placement: `local`, `packed` or `actors`.
         model: The model's class, if it cannot be imported, like a notebook's.
@@ -98,7 +108,11 @@ def fork(
     """
     original = load(folder)
     if original.digest is None:
-        raise BadInput(f"{folder} has no trace, so it has no messages to change")
+        raise BadInput(f"{folder} has no trace, against which a fork could be checked")
+    if at is None and not (seed is None and network is None):
+        raise BadInput("another seed or network needs the step at which it begins (at, or --at)")
+    if at is not None and not 0 <= whole(at) <= original.steps:
+        raise BadInput(f"{folder} has {original.steps} steps, so it cannot branch at step {at}")
     edits: list[tuple[str, dict[str, Any]]] = []
     if drop is not None:
         _content_of(original, drop, receiver)
@@ -126,35 +140,42 @@ def fork(
     )
     if replace is not None:  # only now are the model's classes loaded
         _check_fit(content, kind, plan.model)
+    if at is not None:
+        at = whole(at)
+        outside = [message for message in plan.outside if message.step < at]
+        plan = replaced(plan, model=branched(plan.model, at, seed, network), outside=outside)
     with progress_bar(plan.name, shown=progress) as watch:
         run = complete(plan, watch)
     ids = [id for id, _ in edits]
-    if early := _parting_before(original, run, ids, [replace[0]] if replace else []):
-        raise _refusal(run, early, ids)
+    if early := _parting_before(original, run, ids, at, [replace[0]] if replace else []):
+        raise _refusal(run, early, ids, at)
     return Fork(original, run, trace.diff(original, run))
 
 
 def _parting_before(
-    original: Run, run: Run, ids: list[str], rewritten: list[str]
+    original: Run, run: Run, ids: list[str], at: int | None, rewritten: list[str]
 ) -> Difference | None:
-    """The first difference that the changes to these messages cannot have caused."""
+    """The first difference that neither branching nor changing these messages can have caused."""
     if ids:
         query = "SELECT step, round FROM messages WHERE id IN ? ORDER BY step, round LIMIT 1"
         with connect(original) as database:
             (last,) = database.execute(query, [ids]).fetchall()
-    elif original.status == "finished":
+    elif original.status == "finished" and at is None:
         return trace.diff(original, run)
     else:
         last = (original.steps, -1)
+    if at is not None:
+        last = min(last, (at, -1))
     if original.status != "finished":  # its last step may be cut off
         last = min(last, (original.steps, -1))
     return diff_until(original, run, last, rewritten)
 
 
-def _refusal(run: Run, early: Difference, ids: list[str]) -> RunFailed:
+def _refusal(run: Run, early: Difference, ids: list[str], at: int | None) -> RunFailed:
     """Store the fork as failed, so that nobody takes it for the effect of its change."""
     when = f"before the change to {', '.join(ids)}" if ids else "although nothing was changed"
-    inputs = {name: pair for name, pair in early.inputs.items() if name != "network.rules"}
+    when = when if at is None or ids else f"before step {at}"
+    inputs = {name: pair for name, pair in early.inputs.items() if not name.startswith("network.")}
     told = replaced(early, inputs=inputs)
     reason = f"the fork parts from its run {when}, so the model does not repeat itself.\n\n{told}"
     if note := hash_seed_note(early.runs[0].versions.get("hash_seed"), run.placement == "local"):

@@ -23,9 +23,9 @@ class Batch:
 
     #: The columns of an imported log's messages, in order.
     messages: dict[str, Sequence[Any]] = field(default_factory=dict)
-    #: Or else the messages that set out, and the run's seed if their order is shuffled.
+    #: Or else the messages that set out and, if their order is shuffled, each step's seed.
     sent: list[Any] = field(default_factory=list)
-    shuffled_by: int | None = None
+    shuffled_by: Callable[[int], int] | None = None
     #: Each fate other than "delivered", and its reason, by lines of id, receiver and copy.
     fates: dict[str, tuple[str, str | None]] = field(default_factory=dict)
     #: The first and last step in which one of those messages set out.

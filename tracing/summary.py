@@ -1,10 +1,7 @@
 """A run in a few lines, for a terminal or a notebook."""
 
 import json
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from .folder import Run
+from typing import Any
 
 _COUNTED = {
     "not-understood": "had no handler, and got not-understood",
@@ -21,8 +18,8 @@ _COUNTED = {
 }
 
 
-def summary_rows(run: "Run") -> list[tuple[str, str]]:
-    """Labels and their text."""
+def summary_rows(run: Any) -> list[tuple[str, str]]:
+    """The labels of a `Run`'s summary, and their text."""
     rows = [
         ("model", f"{run.model}, seed {run.seed}, {run.placement}"),
         (run.status, f"{run.steps:,} steps, {run.messages:,} messages, {run.wall_seconds:.2f} s"),

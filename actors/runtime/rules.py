@@ -26,3 +26,8 @@ class RunRules(NamedTuple):
     check_slips: bool = True
     #: The tables that the driver's program had made, which agents can therefore name.
     protocols: tuple[Protocol, ...] = ()
+    reseeds: tuple[tuple[int, int], ...] = ()
+
+    def seed_at(self, step: int) -> int:
+        """The seed of agents' draws and of the shuffled order. It changes where a run branches."""
+        return max((pair for pair in self.reseeds if pair[0] <= step), default=(0, self.seed))[1]

@@ -27,7 +27,8 @@ _BYSTANDERS = (
     "protocol/acl/*",
     "environment/shapes.py",
     "environment/*/shapes.py",
-    *(f"placement/{name}.py" for name in ("capacity", "cluster", "launcher", "printing", "reaper")),
+    *(f"placement/{name}.py" for name in ("autoscaler", "capacity", "cluster", "knocking")),
+    *(f"placement/{name}.py" for name in ("launcher", "printing", "reaper")),
 )
 
 

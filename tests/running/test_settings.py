@@ -25,7 +25,7 @@ from pydantic import BaseModel, Field, computed_field, field_validator, model_va
 from shortcuts import local
 
 import comity
-from comity.actors.runtime.settings.values import decode, encode
+from comity.actors.runtime.values import decode, encode
 
 Point = namedtuple("Point", "x y")
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from types import NoneType
 from typing import Any, NamedTuple
 
@@ -72,10 +73,10 @@ def _columns(sent: list[Message[Any]], batch: Batch) -> dict[str, Any]:
     for name, table in dict(zip(columns["protocol"], protocols, strict=True)).items():
         if table is not None:
             batch.protocols[name] = json.loads(table.definition)
-    if (seed := batch.shuffled_by) is not None:
-        columns["rank"] = [
-            shuffled_place(seed, *arrival(m.step, m.round, m.delay), m.sender) for m in sent
-        ]
+    if batch.shuffled_by is not None:
+        seed_at = cache(batch.shuffled_by)
+        arrivals = ((*arrival(m.step, m.round, m.delay), m.sender) for m in sent)
+        columns["rank"] = [shuffled_place(seed_at(each[0]), *each) for each in arrivals]
     return columns
 
 

@@ -122,7 +122,7 @@ class Journal:
         """Hand over everything noted since the last call."""
         batch, self.batch = self.batch, Batch()
         batch.log, self._lines[:] = self._lines[:], []
-        batch.shuffled_by = self.host.rules.seed if self.host.rules.shuffled else None
+        batch.shuffled_by = self.host.rules.seed_at if self.host.rules.shuffled else None
         self._held_bytes = self._sampled = self._until_sample = 0
         return batch
 

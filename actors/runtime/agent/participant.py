@@ -41,7 +41,9 @@ class Participant:
         """This agent's own random stream, fixed by the run's seed and the agent's name."""
         if not hasattr(self, "_port"):
             raise BadInput(f"{type(self).__name__} has no rng until it joins; draw in on_start")
-        return Random(f"{self._port.host.rules.seed} {self.name}")
+        host = self._port.host
+        seed = host.rules.seed_at(host.step) if host.rules.reseeds else host.rules.seed
+        return Random(f"{seed} {self.name}")
 
     def send(self, to: To, performative: str, content: Content | None = None) -> None:
         """Send a message outside any protocol. It arrives in the next round.

@@ -24,11 +24,11 @@ from ..host.hangs import Hung, Watch
 from ..model import Model
 from ..placement.choice import Deployer, Placement
 from ..placement.deployment import Deployment, rare_collections
-from ..slips.guard import Guard
 from ..slips.spies import DrawSpy
 from ..system import System
 from .building import build, rules_of
 from .crashes import Crashes
+from .guard import Guard
 from .membership import Membership
 from .monitor import Monitor
 from .plan import Plan
@@ -214,6 +214,7 @@ class Driver:
         monitor = Monitor(type(plan.model), network)
         members = Membership(system, participants, Crashes(network, plan.seed), monitor)
         members.expect_outside(plan.outside)
+        members.expect_reseeds(step for step, _ in self.rules.reseeds)
         return members
 
     def _play(self, until: int) -> set[str]:

@@ -24,6 +24,7 @@ class Changes:
     """What is to happen before one step."""
 
     def __init__(self) -> None:
+        self.reseed = False
         self.outside: list[Outside] = []
         self.leaves: list[str] = []
         self.joins: dict[str, Agent] = {}
@@ -68,6 +69,11 @@ class Membership:
         """Have messages that an earlier run got from outside sent again."""
         for message in messages:
             self._before(message.step).outside.append(message)
+
+    def expect_reseeds(self, steps: Iterable[int]) -> None:
+        """Have the run branch before these steps."""
+        for step in steps:
+            self._before(step, planned=False).reseed = True
 
     def next_change(self) -> int:
         """The first step before which something is due."""

@@ -9,7 +9,7 @@ from ....errors import RunFailed
 from ..agent.agenda import NEVER, PHASES
 from ..agent.agent import Agent
 from ..agent.directory import Entry
-from ..host import control, outside, saving
+from ..host import control, outside, reseeding, saving
 from ..model import Model
 from ..placement.deployment import Deployment, Result
 from .membership import Membership
@@ -45,6 +45,8 @@ class Population:
         """Carry out what is due before `step`: exits, joins, restarts and then crashes."""
         deployment, members = self.deployment, self.members
         changes = members.changes(step)
+        if changes.reseed:
+            self.on_all(reseeding.reseed, step)
         if changes.outside:
             self.on_all(outside.repeat, changes.outside)
         left = self._let_go(step, before_vacating)
@@ -104,7 +106,8 @@ class Population:
         """Place everyone as `save` found them, whichever hosts they were on then."""
         members = self.members
         present = members.present
-        homes = self.deployment.place(list(present), members.commons.moves)
+        agents = {each.port.name: each.port.agent for each in saved}
+        homes = self.deployment.place({n: agents[n] for n in present}, members.commons.moves)
         for name, home in zip(present, homes, strict=True):
             present[name] = present[name]._replace(host=home)
         by_host: dict[int, list[saving.SavedAgent]] = {host: [] for host in self.deployment.hosts}
@@ -143,7 +146,7 @@ class Population:
     def _take_in(self, step: int, left: list[control.FinalState]) -> list[Entry]:
         deployment, members = self.deployment, self.members
         changes, earlier_hosts = members.changes(step), set(deployment.hosts)
-        homes = deployment.place(list(changes.joins), changes.places)
+        homes = deployment.place(changes.joins, changes.places)
         if step and (new_hosts := set(deployment.hosts) - earlier_hosts):
             (commons,) = deployment.call(control.share_commons, {0: ()})
             known = (list(members.present.values()), members.departed, commons)

@@ -1,17 +1,22 @@
 """Running a plan a step at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from itertools import count
 from numbers import Integral
+from os import PathLike
+from pathlib import Path
 from threading import RLock, Timer
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Self
 
-from ....errors import BadInput
+from ....errors import BadInput, RunFailed
 from ....protocol.message import ENVIRONMENT
 from ....tracing.folder import PAUSED, Run
 from ..agent.agenda import NEVER
 from ..agent.gathering import has_callback
+from ..branches import branched
 from ..host import outside
 from ..numerics import one_numeric_thread
 from ..placement.local import LocalDeployment
@@ -19,7 +24,7 @@ from ..slips.state import fingerprint
 from .completion import storing_failure
 from .driver import Driver
 from .interrupts import deferred_interrupts
-from .outside_record import as_record
+from .outside_record import as_record, from_record
 from .plan import Plan
 
 if TYPE_CHECKING:
@@ -114,6 +119,49 @@ class Simulation:
             RunFailed: If the model fails. The run is then stored and closed.
         """
         self._play(NEVER, until)
+
+    def branch(
+        self,
+        *,
+        seed: int | None = None,
+        network: Mapping[str, Any] | None = None,
+        out: str | PathLike[str] | None = None,
+    ) -> "Simulation":
+        """Make another simulation with the same past, paused at the same step.
+
+        The past is played again, which takes as long as it did the first time.
+
+        Args:
+            seed: The seed of all draws from now on. Without one, the draws stay the same.
+            network: Network settings that change from now on, such as `{"loss": 0.2}`.
+            out: The branch's folder. The default is a new one beside this simulation's.
+
+        Raises:
+            BadInput: If this simulation was edited, and so cannot be played again.
+            RunFailed: If the model does not repeat itself.
+        """
+        with self._lock:
+            self._take_in_changes()
+            self._pause()
+            plan, run = self._driver.plan, self.record
+            if run.edited:
+                raise BadInput(
+                    f"this run was edited before step {run.edited[0]}, and cannot branch"
+                )
+            twin = Simulation(
+                replace(
+                    plan,
+                    model=branched(plan.model, self.now, seed, network),
+                    folder=Path(out) if out else plan.folder and _beside(plan.folder),
+                    outside=list(map(from_record, run.outside)),
+                )
+            )
+            twin.step(self.now)
+            if (twin.record.digest, twin.record.messages) != (run.digest, run.messages):
+                twin.close()
+                problem = "the model does not repeat itself: its branch has another past"
+                raise RunFailed(problem, step=self.now, kind="slip")
+        return twin
 
     @one_numeric_thread()
     def close(self) -> Run:
@@ -222,3 +270,8 @@ class Simulation:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+def _beside(folder: Path) -> Path:
+    names = (folder.with_name(f"{folder.name}-branch-{number}") for number in count(1))
+    return next(name for name in names if not name.exists())

@@ -260,7 +260,7 @@ class Host(Platform):
 
     def shuffle(self, mail: list[Message[Any]]) -> None:
         """Have the senders change places. Each one's own messages keep their order."""
-        seed, step, round = self.rules.seed, self.step, self.round
+        seed, step, round = self.rules.seed_at(self.step), self.step, self.round
         mail.sort(key=lambda message: shuffled_place(seed, step, round, message.sender))
 
     def doing(self) -> str | None:

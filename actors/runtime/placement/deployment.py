@@ -18,7 +18,7 @@ class Deployment(Protocol):
     #: The numbers of the hosts that are alive.
     hosts: list[int]
 
-    def place(self, names: Sequence[str], places: Mapping[str, Any]) -> list[int]:
+    def place(self, agents: Mapping[str, Any], places: Mapping[str, Any]) -> list[int]:
         """Choose a host for each newcomer, starting hosts where need be."""
 
     def emptied(self, hosts: Sequence[int]) -> Sequence[int]:

@@ -33,8 +33,8 @@ class LocalDeployment:
     ) -> list[Report]:
         return [self.host.turn(step, round, moment, None, until, seconds) for _ in turns]
 
-    def place(self, names: Sequence[str], places: Mapping[str, Any]) -> list[int]:
-        return [0] * len(names)
+    def place(self, agents: Mapping[str, Any], places: Mapping[str, Any]) -> list[int]:
+        return [0] * len(agents)
 
     def emptied(self, hosts: Sequence[int]) -> Sequence[int]:
         return ()

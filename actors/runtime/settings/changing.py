@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from ....errors import BadInput
 from ..model import Model
-from .values import digest_of
+from ..values import digest_of
 
 Settings = TypeVar("Settings", bound=BaseModel)
 Value = TypeVar("Value")

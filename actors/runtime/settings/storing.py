@@ -16,8 +16,8 @@ from ....errors import BadInput
 from ....tracing.batch import as_data, spelt_out
 from ....tracing.operation import OPERATION_SETTINGS, without_operation
 from ..model import Model
+from ..values import assemble, attributes, decode, digest_of, encode
 from .changing import own_copy, validated, with_given
-from .values import assemble, attributes, decode, digest_of, encode
 
 
 def plain_settings(model: Model) -> dict[str, Any]:

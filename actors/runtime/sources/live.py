@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from ..settings.values import digest_of
+from ..values import digest_of
 from .loaded import codes_in, outline, users_file
 
 CachedFunction: Any = type(lru_cache(len))

@@ -12,10 +12,10 @@ from ..agent.isolation import holding
 from ..failures import slip as slip_failure
 from ..host.host import Host
 from ..placement.deployment import Deployment
-from .constants import differences, values_of
-from .generators import GENERATOR_NAMES
-from .lookout import PAUSE_PER_COST, Lookout, Slip
-from .spies import DrawSpy
+from ..slips.constants import differences, values_of
+from ..slips.generators import GENERATOR_NAMES
+from ..slips.lookout import PAUSE_PER_COST, Lookout, Slip
+from ..slips.spies import DrawSpy
 
 #: A generator that others have used this often is no longer watched: each time costs a replay.
 _MOST_ACQUITTALS = 3
