@@ -95,6 +95,8 @@ class Condition(_Span):
     #: Each message takes `delay` steps, and up to `jitter` more.
     delay: Steps = 0
     jitter: Steps = 0
+    #: The steps by which a duplicate follows its original, besides the jitter.
+    lag: Steps = 0
     partitions: tuple[Partition, ...] = ()
     #: The furthest that a message reaches, in a straight line between the agents' positions.
     range: float | None = Field(default=None, ge=0)
@@ -114,6 +116,12 @@ class Condition(_Span):
     #: What its draws are keyed by, besides the seed. By default that follows from its faults.
     stream: str | None = None
 
+    #: Fail the run if agents wait on each other with no deadline, when nobody has anything left to
+    #: do, or at two looks this many steps apart.
+    deadlock: Annotated[Steps, Field(ge=1)] | None = None
+
+    #: The round of step `start` from which it applies to mail.
+    round: Steps | None = None
     #: Pairs of a sender and a receiver.
     links: tuple[tuple[str, str], ...] | None = None
     performatives: tuple[str, ...] | None = None
@@ -157,7 +165,7 @@ class Condition(_Span):
     @property
     def harmless(self) -> bool:
         """Whether it does nothing."""
-        return not (self.touches_mail or self.crash or self.crashes)
+        return not (self.touches_mail or self.crash or self.crashes or self.deadlock)
 
     @property
     def touches_mail(self) -> bool:
@@ -165,6 +173,11 @@ class Condition(_Span):
         limits = (self.range, self.topology, self.budget, self.replace)
         chances = (self.loss, self.duplication, self.delay, self.jitter, self.partitions)
         return any(chances) or any(limit is not None for limit in limits)
+
+    @property
+    def is_aimed(self) -> bool:
+        """Whether it is for named messages or from a given moment, as a fork's or a hunt's is."""
+        return bool(self.ids or self.start) or self.round is not None
 
     def for_agents(self, names: Sequence[str], seed: int, stream: str) -> Self:
         """Check what it names against a system's agents, and put names for numbers."""
@@ -211,12 +224,8 @@ class Network(Condition):
 
     @property
     def lasting(self) -> list[Condition]:
-        """The conditions on mail, less those for named messages or later steps, as a fork's are."""
-        return [
-            rule
-            for rule in (self, *self.rules)
-            if rule.touches_mail and not (rule.ids or rule.start)
-        ]
+        """The conditions on mail, less those that are aimed at a message or a moment."""
+        return [rule for rule in (self, *self.rules) if rule.touches_mail and not rule.is_aimed]
 
     @property
     def round_trip(self) -> int:

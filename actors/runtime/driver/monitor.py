@@ -1,5 +1,6 @@
 """The driver's picture of what the agents watch, on which it runs measures and invariants."""
 
+from bisect import insort
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
@@ -14,6 +15,7 @@ from ..asking import asking
 from ..model import Model
 from ..monitoring import AgentView, Mark, marked_methods, values_of, watched
 from ..network import Condition
+from .deadlocks import NO_DEADLOCK, Deadlocks
 
 #: A failure shows the state of at most so many agents, each cut to so many characters.
 _SHOWN, _WIDTH = 12, 240
@@ -32,9 +34,13 @@ class Monitor:
         self._agents = watched((), -1, AgentView(ENVIRONMENT, ()))
         self._waiting: list[Change] = []
         self._last_fault = 0
-        spans = (span for rule in network for span in (rule, *rule.partitions))
         #: The start and end of each condition and partition that has an end, the earliest last.
-        self._spans = sorted(((s.start, s.end) for s in spans if s.end is not None), reverse=True)
+        self._spans: list[tuple[int, int]] = []
+        for rule in network:
+            self.expect(rule)
+        patience = min((rule.deadlock for rule in network if rule.deadlock), default=None)
+        #: None unless the network setting asks for this check.
+        self.deadlocks = None if patience is None else Deadlocks(patience)
         #: For each `eventually`: the last step after which it was true.
         self._true_at: dict[str, int] = {}
         #: The measures' values that the run folder has yet to get: step, name and value.
@@ -43,12 +49,12 @@ class Monitor:
     @property
     def active(self) -> bool:
         """Whether the model has anything to run."""
-        return bool(self._measures or self._checks)
+        return bool(self._measures or self.strict)
 
     @property
     def strict(self) -> bool:
         """Whether it can fail the run, and so must see each step before the next is played."""
-        return bool(self._checks)
+        return bool(self._checks or self.deadlocks)
 
     def update(self, joined: Iterable[Entry], left: Iterable[str], down: Iterable[str]) -> None:
         """Apply the changes of membership between two steps. `down` are all who are crashed."""
@@ -63,6 +69,12 @@ class Monitor:
         if down or self._down:
             up = ((name, view) for name, view in views.items() if name not in down)
             self._agents, self._down = watched(up, agents.now, agents.environment), down
+
+    def expect(self, rule: Condition) -> None:
+        """Count a condition or partition that has an end as a fault, once it has started."""
+        for span in (rule, *rule.partitions):
+            if span.end is not None:
+                insort(self._spans, (span.start, span.end), key=lambda pair: -pair[0])
 
     def note_fault(self, until: int) -> None:
         """A fault lasts until this step."""
@@ -91,13 +103,17 @@ class Monitor:
                         self.points += [(step, *point) for point in self._measure(model, name)]
                 for name, mark in self._checks.items():
                     self._check(model, name, mark)
+                if self.deadlocks and (circle := self.deadlocks.found_by(step)):
+                    raise self._broken(NO_DEADLOCK, f"does not hold: {circle}")
         finally:
             del waiting[:taken]
 
     def conclude(self, model: Model, quiet: bool) -> dict[str, Any]:
         """The measures' last values. If the run has fallen `quiet`, nothing more can come true."""
         for name, mark in self._checks.items():
-            if quiet and mark.role == "eventually" and not self._has_come_true(name):
+            # A partition may outlast a run that has fallen quiet.
+            is_true = self._has_come_true(name) or self._true_at.get(name) == self._agents.now
+            if quiet and mark.role == "eventually" and not is_true:
                 raise self._broken(name, "had not come true when nothing was left to do")
         return dict(point for name in self._measures for point in self._measure(model, name))
 

@@ -36,7 +36,7 @@ class Transport:
         #: Where the agents are in this step, if any condition has a range.
         self.positions: Mapping[str, Sequence[float]] = host.commons.places
         self._distance: Any = host.commons.area.distance if host.commons.area else dist
-        #: The last step in which a message that it has dropped, delayed or doubled was due.
+        #: The last step in which a message that a fault has dropped, delayed or doubled was due.
         self.last_fault = 0
         self._groups: dict[tuple[int, str], int] = {}
         #: How many messages it has let through to be delivered, counting each receiver.
@@ -44,13 +44,23 @@ class Transport:
         #: The timers that hold each sender's delayed mail, by the id of the message object.
         self._held: defaultdict[str, dict[int, Timer]] = defaultdict(dict)
         self._spent: Counter[tuple[int, str]] = Counter()
-        self._spent_in = -1
+        #: The numbers of the conditions that last in one step.
+        self._step = -1
+        self._current: list[int] = []
+
+    def add(self, rule: Condition) -> None:
+        """Apply one more condition from now on. A hunt does this in the middle of a step."""
+        if rule.covers(self._step):
+            self._current.append(len(self.conditions))
+        self.conditions.append(rule)
+        self.edges.append(_edges(rule))
 
     def carry(self, mail: list[Message[Any]]) -> tuple[list[Message[Any]], list[Message[Any]]]:
         """The mail that sets out in this round, and that of it which arrives. The rest is held."""
         host = self.host
-        if self._spent_in != host.step:
-            self._spent_in = host.step
+        if self._step != host.step:
+            self._step = host.step
+            self._current = [n for n, rule in enumerate(self.conditions) if rule.covers(host.step)]
             self._spent.clear()
         leaving, arriving = [], []
         for message in mail:
@@ -97,13 +107,13 @@ class Transport:
         return mail
 
     def _fates(self, message: Message[Any]) -> list[tuple[Message[Any], str | None]]:
-        concerned = [n for n, rule in enumerate(self.conditions) if concerns(rule, message)]
+        concerned = [n for n in self._current if concerns(self.conditions[n], message)]
         if not concerned:
             return [(message, None)]
         fates: list[tuple[Message[Any], str | None]] = []
         for receiver in message.receivers:
             sent = replace(message, receivers=(receiver,))
-            loss, delay, echo = None, 0, None
+            loss, delay, echo, held_up = None, 0, None, False
             for number in concerned:
                 rule = self.conditions[number]
                 if not _on_link(rule, message.sender, receiver):
@@ -116,11 +126,14 @@ class Transport:
                 if loss is not None:
                     break
                 delay += rule.delay + wait % (rule.jitter + 1)
+                if (rule.delay or rule.jitter) and (rule.is_aimed or rule.end is not None):
+                    held_up = True
                 if repeat < rule.duplication * _DRAWS:
-                    echo = lag % (rule.jitter + 1)
+                    echo = rule.lag + lag % (rule.jitter + 1)
                 if rule.replace is not None:
                     sent = replace(sent, content=_replaced(message, rule.replace))
-            if loss or delay or echo is not None:
+            # A network's own speed and reach are no faults, or the faults would never be over.
+            if loss not in (None, "topology", "range") or held_up or echo is not None:
                 self.last_fault = max(self.last_fault, message.step + delay + (echo or 0))
             fates.append((sent if loss else replace(sent, delay=delay), loss))
             if loss is None and echo is not None:
@@ -176,6 +189,7 @@ def concerns(rule: Condition, message: Message[Any]) -> bool:
     protocol = message.protocol and message.protocol.name
     return (
         rule.covers(message.step)
+        and (not rule.round or message.step > rule.start or message.round >= rule.round)
         and (rule.performatives is None or message.performative in rule.performatives)
         and (rule.protocols is None or protocol in rule.protocols)
         and (not is_notice(message) if rule.ids is None else message.id in rule.ids)
