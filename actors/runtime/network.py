@@ -221,6 +221,8 @@ class Network(Condition):
     """One condition, and further `rules`, each with a scope of its own. All of them apply."""
 
     rules: tuple[Condition, ...] = ()
+    #: Where a run branches: a step, and the seed from which agents draw as of that step.
+    reseeds: tuple[tuple[Steps, Annotated[int, Field(ge=0)]], ...] = ()
 
     @property
     def lasting(self) -> list[Condition]:
@@ -239,17 +241,19 @@ class Network(Condition):
         return any(rule.range is not None for rule in (self, *self.rules))
 
     def faults(self, names: Sequence[str], seed: int = 0) -> tuple[Condition, ...]:
-        """The conditions that do anything, checked against a system's agents.
+        """The conditions that do anything, checked against a system's agents."""
+        rules = zip((self, *self.rules), self.streams(), strict=True)
+        checked = [rule.for_agents(names, seed, stream) for rule, stream in rules]
+        return tuple(condition for condition in checked if not condition.harmless)
 
-        Each gets a stream of draws that does not depend on what other rules there are.
-        """
-        checked: list[Condition] = [self.for_agents(names, seed, self.stream or "0")]
-        taken = Counter[str]()
+    def streams(self) -> list[str]:
+        """The keys of its own draws and of each rule's. None depends on the other rules."""
+        streams, taken = [self.stream or "0"], Counter[str]()
         for rule in self.rules:
             own = sha256(rule.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:12]
             taken[own] += 1
-            checked.append(rule.for_agents(names, seed, rule.stream or f"{own}-{taken[own]}"))
-        return tuple(condition for condition in checked if not condition.harmless)
+            streams.append(rule.stream or f"{own}-{taken[own]}")
+        return streams
 
 
 def matches(name: str, pattern: str) -> bool:

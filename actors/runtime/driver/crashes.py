@@ -58,7 +58,7 @@ class Crashes:
             rng = Random(f"{self._seed} {rule.stream} crash {name}")
             self._draws[name, number] = (rng, (rule.start - 1, rule.start - 1))
         rng, outage = self._draws[name, number]
-        while outage[1] <= step:
+        while outage[1] <= max(step, rule.start - 1):
             wait = 0 if rule.crash == 1 else log(1 - rng.random()) / log1p(-rule.crash)
             start = outage[1] + 1 + int(min(wait, NEVER))
             over = start >= (NEVER if rule.end is None else rule.end)
