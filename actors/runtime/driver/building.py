@@ -13,8 +13,8 @@ from ..agent.environment_agent import EnvironmentAgent
 from ..agent.isolation import holding, isolated, path_to
 from ..monitoring import marked_methods
 from ..rules import RunRules
-from ..slips.guard import Guard
 from ..system import System
+from .guard import Guard
 from .plan import Plan
 
 _SET_AT_START = ("rng", "now", "_news", "_measures", "_inhabitants")
@@ -63,6 +63,7 @@ def rules_of(plan: Plan, system: System, participants: dict[str, Agent]) -> RunR
         bounded=system.steps is not None,
         check_slips=model.check_slips,
         protocols=tuple(DEFINED.values()),
+        reseeds=model.network.reseeds,
     )
 
 

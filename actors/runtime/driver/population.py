@@ -81,6 +81,8 @@ class Population:
         for changed, last_fault in self.on_all(control.take_changes):
             changes += changed
             monitor.note_fault(last_fault)
+        if monitor.deadlocks is not None:
+            monitor.deadlocks.look(self.on_all, self.members.has_plans(end))
         monitor.follow(model, changes, end)
 
     def check_deliveries(self) -> None:
