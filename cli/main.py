@@ -10,7 +10,7 @@ import typer
 from ..actors.runtime.hashing import restart_with_fixed_hashing
 from ..errors import PASSING_FAILURES, BadInput, RunFailed
 from ..tracing.text import printable
-from . import models, new, protocol, run, study, trace, view
+from . import hunt, models, new, protocol, run, study, trace, view
 
 app = typer.Typer(
     help="A multi-agent system on Ray, in which one seed gives one history.",
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (run, study, trace, view, protocol, models, new):
+for commands in (run, hunt, study, trace, view, protocol, models, new):
     commands.register(app)
 
 _READING_COMMANDS = ("trace", "view", "protocol", "models", "new")

@@ -1,0 +1,160 @@
+"""Making a failure small: first the fewest faults, then the fewest steps, then the mildest."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
+
+from .faults import Fault
+from .trial import Outcome, Subject
+
+Faults = list[Fault]
+
+#: After so many trials, or so many steps in all, it only makes sure that no fault can be removed.
+_MOST_TRIALS, _MOST_STEPS = 1500, 150_000
+_OTHER_SEEDS = 8
+
+
+class Shrinker:
+    """Keeps the smallest trial so far that fails in the same way.
+
+    Args:
+        subject: The model.
+        seed: The failed trial's seed.
+        found: Its outcome.
+        tick: Is called after each trial.
+    """
+
+    def __init__(
+        self, subject: Subject, seed: int, found: Outcome, tick: Callable[[Outcome], object]
+    ) -> None:
+        self.seed, self.best = seed, found
+        self._subject, self._tick = subject, tick
+        self._tried: set[tuple[int, tuple[Fault, ...]]] = set()
+        self._steps = 0
+
+    def shrink(self) -> None:
+        """Go on until nothing helps. No single fault can then be removed."""
+        self._try([fault for fault in self.best.faults if fault.start <= self.best.steps])
+        before = None
+        while before is not self.best and not self._is_spent:
+            before = self.best
+            self._remove()
+            for seed in range(_OTHER_SEEDS) if len(self.best.faults) <= 3 else ():
+                self._try(self.best.faults, seed)
+            for variants in (_shorter, _earlier, _simpler, _without_two):
+                while any(
+                    self._try(faults) for faults in variants(self.best.faults) if not self._is_spent
+                ):
+                    self._remove()
+        self._remove()
+
+    @property
+    def _is_spent(self) -> bool:
+        return len(self._tried) > _MOST_TRIALS or self._steps > _MOST_STEPS
+
+    def _remove(self) -> None:
+        while any(map(self._try, _fewer(self.best.faults))):
+            pass
+
+    def _try(self, faults: Faults, seed: int | None = None) -> bool:
+        key = (seed := self.seed if seed is None else seed, tuple(faults))
+        if key in self._tried:
+            return False
+        self._tried.add(key)
+        subject = self._subject
+        if len(faults) == len(self.best.faults):  # then a later failure would be no better
+            subject = subject.up_to(self.best.steps + 1)
+        outcome = subject.repeat(seed, faults)
+        self._steps += outcome.played
+        is_better = outcome.identity == self.best.identity and _size(outcome) < _size(self.best)
+        if is_better:
+            self.seed, self.best = seed, outcome
+        self._tick(self.best)
+        return is_better
+
+
+def _size(outcome: Outcome) -> tuple[int, ...]:
+    faults = outcome.faults
+    return (
+        len(faults),
+        outcome.steps,
+        sum(fault.id is not None for fault in faults),
+        sum(fault.end - fault.start + fault.steps + len(fault.agents) for fault in faults),
+        sum(fault.start + bool(fault.round) for fault in faults),
+    )
+
+
+def _halves(number: int) -> Iterator[int]:
+    """That number, half of it, and so on down to 1."""
+    while number > 0:
+        yield number
+        number //= 2
+
+
+def _fewer(faults: Faults) -> Iterator[Faults]:
+    for size in _halves(len(faults)):
+        for first in reversed(range(0, len(faults), size)):
+            yield faults[:first] + faults[first + size :]
+
+
+def _without_two(faults: Faults) -> Iterator[Faults]:
+    for pair in combinations(range(len(faults)), 2):
+        yield [fault for place, fault in enumerate(faults) if place not in pair]
+
+
+def _each(faults: Faults, variants: Callable[[Fault], Sequence[Fault]]) -> Iterator[Faults]:
+    for place, fault in enumerate(faults):
+        for other in variants(fault) if fault.kind != "order" else ():
+            yield [*faults[:place], other, *faults[place + 1 :]]
+
+
+def _shorter(faults: Faults) -> Iterator[Faults]:
+    def variants(fault: Fault) -> list[Fault]:
+        spare = fault.steps - (fault.kind == "delay")
+        return [
+            *(fault._replace(end=fault.end - cut) for cut in _halves(fault.end - fault.start - 1)),
+            *(fault._replace(steps=fault.steps - cut) for cut in _halves(spare)),
+        ]
+
+    return _each(faults, variants)
+
+
+def _earlier(faults: Faults) -> Iterator[Faults]:
+    """The same with steps taken out before one fault, and with one fault alone moved."""
+    starts = sorted({fault.start for fault in faults})
+    for before, start in zip([0, *starts], starts, strict=False):
+        gap = start - before
+        # A model's timers have periods, so the few cuts next to the largest are tried as well.
+        for cut in dict.fromkeys([*range(gap, max(gap - 8, 0), -1), *_halves(gap)]):
+            yield [_moved(fault, start, cut) for fault in faults]
+
+    def variants(fault: Fault) -> list[Fault]:
+        if fault.id is None:
+            return [_moved(fault, 0, cut) for cut in _halves(fault.start)]
+        sender, _, count = fault.id.rpartition(":")
+        return [
+            fault._replace(id=f"{sender}:{int(count) - cut}") for cut in _halves(int(count) - 1)
+        ]
+
+    yield from _each(faults, variants)
+
+
+def _moved(fault: Fault, since: int, cut: int) -> Fault:
+    if fault.id is not None or fault.kind == "order":
+        return fault
+    start = fault.start - cut if fault.start >= since else fault.start
+    end = fault.end - cut if fault.end > since else fault.end
+    return fault._replace(start=start, end=max(end, start + 1))
+
+
+def _simpler(faults: Faults) -> Iterator[Faults]:
+    def variants(fault: Fault) -> list[Fault]:
+        if fault.id is not None:
+            # A message's id changes with all that went before, so it keeps other faults in place.
+            return [fault._replace(id=None)]
+        simpler = [fault._replace(round=0)] if fault.round else []
+        if fault.kind == "partition":
+            side = fault.agents
+            simpler += [fault._replace(agents=side[:-cut]) for cut in _halves(len(side) - 1)]
+        return simpler
+
+    return _each(faults, variants)
