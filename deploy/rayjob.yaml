@@ -31,7 +31,7 @@ spec:
         - name: submitter
           image: comity:0.1.0
   rayClusterSpec:
-    # KubeRay makes a token only if both of these are written out.
+    # KubeRay makes a token only if both of these are written out. Give the image's version.
     rayVersion: "2.61.0"
     authOptions:
       mode: token
@@ -62,6 +62,7 @@ spec:
               persistentVolumeClaim:
                 claimName: comity-runs
     workerGroupSpecs:
+      # The packed placement starts a host for each CPU in these pods' limits.
       - groupName: workers
         replicas: 2
         minReplicas: 2

@@ -28,13 +28,17 @@ HOME=$(mktemp -d)
 export HOME
 echo '{}' >"$HOME/ray_bootstrap_config.yaml"
 
+# comity sizes a run by its nodes' CPUs. Ray sees a container's limit, but not Slurm's.
+cpus=()
+[[ -z ${SLURM_CPUS_ON_NODE:-} ]] || cpus=(--num-cpus="$SLURM_CPUS_ON_NODE")
+
 case ${1:-} in
   head)
-    exec ray start --block --head --port=6379 --dashboard-host=127.0.0.1 "${@:2}"
+    exec ray start --block --head --port=6379 --dashboard-host=127.0.0.1 "${cpus[@]}" "${@:2}"
     ;;
   worker)
     [[ $# -ge 2 ]] || refuse "a worker needs the head's HOST:PORT"
-    exec ray start --block --address="$2" "${@:3}"
+    exec ray start --block --address="$2" "${cpus[@]}" "${@:3}"
     ;;
   kuberay)
     exec bash -c "${KUBERAY_GEN_RAY_START_CMD:?the KubeRay operator sets this}"

@@ -32,15 +32,11 @@ def test_every_public_name_loads():
     assert all(getattr(comity, name) is not None for name in comity.__all__)
 
 
-def test_the_pinned_ray_is_one_that_the_launcher_accepts():
-    from comity.actors.runtime.placement.launcher import CHECKED_RELEASES
-
-    pinned = re.search(r"(?m)^ray==(\S+)", (ROOT / "constraints.txt").read_text())[1]
-    assert pinned.startswith(CHECKED_RELEASES)
-    assert (
-        "ray>=2.61,<2.62"
-        in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    )
+def test_the_last_six_releases_of_ray_are_admitted_and_no_later_one_is_barred():
+    pinned = re.search(r"(?m)^ray==2\.(\d+)", (ROOT / "constraints.txt").read_text())[1]
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    (oldest,) = [found[1] for each in needed if (found := re.fullmatch(r"ray>=2\.(\d+)", each))]
+    assert int(pinned) - int(oldest) >= 5
 
 
 def test_the_demo_runs_both_models_beside_files_named_like_its_own(tmp_path):

@@ -8,17 +8,24 @@ Nothing starts unless that isolation is confirmed, and only processes inside it 
 import json
 import os
 import secrets
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 from shortcuts import COMMAND, ROOT, wait_for
 
 HEAD = "10.77.0.1:6379"
+LONE_HEAD = "127.0.0.1:6379"
+#: The id that Ray's fake provider expects of its head.
+_FAKE_HEAD = "fffffffffffffffffffffffffffffffffffffffffffffffffff00000"
+#: Ray's logical resources on each node, besides its one CPU.
+EXTRAS = [[], ["--num-gpus=1"], ['--resources={"licence":2}']]
 COUNT_NODES = """
 import ray, sys, time
 client, deadline = ray._raylet.GcsClient(address=sys.argv[1]), time.monotonic() + 5
@@ -76,6 +83,8 @@ class Box:
 class Cluster:
     """A head, node 0, and two workers. Commands run on the head, in `folder`."""
 
+    address = HEAD
+
     def __init__(self, jobs=False):
         self.jobs = jobs
         self.root = Path(tempfile.mkdtemp(prefix="cc", dir="/tmp"))  # socket paths are short
@@ -98,8 +107,10 @@ class Cluster:
 
     def __enter__(self):
         try:
+            self.folder.mkdir()
+            (self.root / "own").mkdir()
             self._wire()
-            self.start(0, 1, 2)
+            self._start_all()
         except BaseException:
             self.__exit__()
             raise
@@ -112,28 +123,24 @@ class Cluster:
             starter.wait()
         shutil.rmtree(self.root)
 
-    def start(self, *numbers):
+    def start(self, *numbers, **variables):
         """Start Ray on these nodes with the script that deployments use, and wait for all three."""
         for number in numbers:
             options = [f"--node-ip-address=10.77.0.{number + 1}", "--num-cpus=1"]
-            options.append("--object-store-memory=100000000")
-            words, variables = ["worker", HEAD, *options], {}
+            options += ["--object-store-memory=100000000", *EXTRAS[number]]
+            words, given = ["worker", HEAD, *options], variables
             if number == 0:
                 words = ["head", *options, f"--include-dashboard={self.jobs}"]
             elif number == 2:
-                prepared = " ".join(["ray start --block --address", HEAD, *options])
-                words, variables = ["kuberay"], {"KUBERAY_GEN_RAY_START_CMD": prepared}
-            with (self.root / f"node-{number}.log").open("a") as log:
-                script = [ROOT / "deploy/start-ray.sh", *words]
-                self.starters.append(
-                    self.popen(script, number, stdout=log, stderr=log, **variables)
-                )
+                prepared = shlex.join(["ray", "start", "--block", "--address", HEAD, *options])
+                words, given = ["kuberay"], {"KUBERAY_GEN_RAY_START_CMD": prepared, **variables}
+            self._launch([ROOT / "deploy/start-ray.sh", *words], number, **given)
             if number == 0:
                 self.await_nodes(1)
         self.await_nodes(3)
 
     def await_nodes(self, count):
-        program = [sys.executable, "-c", COUNT_NODES, HEAD, str(count)]
+        program = [sys.executable, "-c", COUNT_NODES, self.address, str(count)]
 
         def reached():
             assert self.starters[0].poll() is None, "the head has ended"
@@ -149,10 +156,16 @@ class Cluster:
         """Cut a node off ("down"), or connect it again ("up")."""
         self.switch.run(f"ip link set port{number} {state}")
 
+    def traffic(self):
+        """The bytes that each node's interface has received and sent so far."""
+        links = [json.loads(node.run("ip -json -stats link show eth0"))[0] for node in self.nodes]
+        return [[link["stats64"][way]["bytes"] for way in ("rx", "tx")] for link in links]
+
     def popen(self, words, node=0, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **variables):
+        variables = {**self.variables, **variables}
         return subprocess.Popen(
             [*self.nodes[node].enter, "env", f"--chdir={self.folder}", *map(str, words)],
-            env={**self.variables, **variables},
+            env={name: value for name, value in variables.items() if value is not None},
             stdout=stdout,
             stderr=stderr,
             text=True,
@@ -175,26 +188,101 @@ class Cluster:
                     found.append(process)
         return found
 
+    def _start_all(self):
+        self.start(0, 1, 2)
+
+    def _launch(self, words, number, **variables):
+        with (self.root / f"node-{number}.log").open("a") as log:
+            self.starters.append(self.popen(words, number, stdout=log, stderr=log, **variables))
+
+    def _add_node(self):
+        self.nodes.append(node := Box())
+        node.run(
+            f"ip link set lo up; mount -t tmpfs own {self.root}/own;"
+            f"echo '{{}}' >{self.root}/own/ray_bootstrap_config.yaml"
+        )
+        return node
+
     def _wire(self):
-        self.folder.mkdir()
-        (self.root / "own").mkdir()
         self.switch = Box()
         self.switch.run("ip link add bridge0 type bridge; ip link set bridge0 up")
         for number in range(3):
-            self.nodes.append(node := Box())
+            node = self._add_node()
             self.switch.run(
                 f"ip link add port{number} type veth peer name eth0 netns {node.holder.pid};"
                 f"ip link set port{number} master bridge0 up"
             )
-            node.run(
-                f"ip link set lo up; ip address add 10.77.0.{number + 1}/24 dev eth0;"
-                f"ip link set eth0 up; mount -t tmpfs own {self.root}/own;"
-                f"echo '{{}}' >{self.root}/own/ray_bootstrap_config.yaml"
-            )
+            node.run(f"ip address add 10.77.0.{number + 1}/24 dev eth0; ip link set eth0 up")
             if number:
                 node.run(f"mount -t tmpfs elsewhere {self.folder}")
             node.confirm_isolation({"lo", "eth0"})
         self.switch.confirm_isolation({"bridge0", "port0", "port1", "port2"})
+
+
+class LoneHead(Cluster):
+    """A head with no CPUs, in a namespace that has only loopback.
+
+    Given `kinds` of node, each with its resources and its greatest number, it has Ray's own
+    autoscaler, whose fake provider starts each node as processes in the same namespace.
+    """
+
+    address = LONE_HEAD
+
+    def __init__(self, kinds=None, **variables):
+        super().__init__()
+        self.kinds = kinds
+        self.variables |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", **variables}
+
+    def _wire(self):
+        self._add_node().confirm_isolation({"lo"})
+
+    def _start_all(self):
+        words = "ray start --head --block --port=6379 --include-dashboard=false --num-cpus=0"
+        words = [*words.split(), "--node-ip-address=127.0.0.1", "--object-store-memory=100000000"]
+        variables = {}
+        if self.kinds:
+            words.append(f"--autoscaling-config={self._configure()}")
+            variables = {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
+            variables["RAY_OVERRIDE_NODE_ID_FOR_TESTING"] = _FAKE_HEAD
+            if self.variables["RAY_enable_autoscaler_v2"] == "1":
+                variables["RAY_CLOUD_INSTANCE_ID"] = _FAKE_HEAD
+        self._launch(words, 0, **variables)
+        self.await_nodes(1)
+
+    def _configure(self):
+        # Ray's wheel lacks the provider's defaults, so this namespace sees a copy that has some.
+        provider = Path(find_spec("ray").origin).parent / "autoscaler/_private/fake_multi_node"
+        copy = shutil.copytree(provider, self.root / "provider")
+        self.nodes[0].run(f"mount --bind {copy} {provider}")
+        head = {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0}
+        types = {"ray.head.default": head}
+        for name, (resources, most) in self.kinds.items():
+            resources = {**resources, "object_store_memory": 100_000_000}
+            types[name] = {**head, "resources": resources, "max_workers": most}
+        flags = (
+            "use_node_id_as_ip disable_node_updaters disable_launch_config_check launch_multiple"
+        )
+        lists = (
+            "cluster_synced_files rsync_exclude rsync_filter initialization_commands "
+            "setup_commands head_setup_commands worker_setup_commands head_start_ray_commands "
+            "worker_start_ray_commands"
+        )
+        config = {
+            "cluster_name": "fake_multinode",
+            "provider": {"type": "fake_multinode", "head_node_id": _FAKE_HEAD}
+            | dict.fromkeys(flags.split(), True),
+            "available_node_types": types,
+            "head_node_type": "ray.head.default",
+            "max_workers": sum(most for _, most in self.kinds.values()),
+            "upscaling_speed": 1.0,
+            "idle_timeout_minutes": 20,
+            "auth": {},
+            "file_mounts": {},
+            "file_mounts_sync_continuously": False,
+            **{name: [] for name in lists.split()},
+        }
+        (copy / "example.yaml").write_text(json.dumps(config))
+        return copy / "example.yaml"
 
 
 def whereabouts(folder):

@@ -2,14 +2,14 @@
 
 A plain `ray.init()` listens on every interface, and starts an API server that asks cloud
 metadata addresses where it is running, whatever the usage-statistics settings. Keeping it from
-doing so takes private names, so the launcher refuses any Ray that it was not checked against.
+doing so takes private names, so the launcher refuses a Ray whose start-up it does not recognise.
 """
 
 import inspect
 import logging
 import os
+import re
 import secrets
-import socket
 import subprocess
 import sys
 import tempfile
@@ -25,28 +25,23 @@ import psutil
 from ....errors import BadInput, RunFailed
 from ..hashing import FIXED_HASHING
 from ..sources.scripts import stop_if_loading
+from .capacity import usable_cpus
+from .knocking import knock
 
-#: The releases whose start-up was read, and watched for outside requests.
-CHECKED_RELEASES = ("2.61.",)
+#: What Ray's start-up may start. Each was read, and watched for outside requests.
+_KNOWN_PARTS = {
+    "api_server", "gcs_server", "log_monitor", "monitor", "ray_client_server", "raylet",
+}  # fmt: skip
 
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
     # Under `uv run`, Ray would upload the current folder and start each worker through uv.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # Ray would print its autoscaler's news among a command's results.
+    "RAY_SCHEDULER_EVENTS": "0",
 }
 
-_KNOCK_SECONDS = 12
-_KNOCK = """
-import os, sys, ray
-try:
-    ray._raylet.GcsClient(address=sys.argv[1]).get_all_node_info(timeout=10)
-except Exception as error:
-    refused = isinstance(error, ray.exceptions.AuthenticationError)
-    print("its token is missing or wrong; set RAY_AUTH_TOKEN" if refused else error, flush=True)
-    os._exit(1)
-os._exit(0)
-"""
 #: Whether the present connection is to a cluster that `ray_session` joined.
 _joined = False
 #: Whether it is to a Ray that `local_ray` started.
@@ -67,9 +62,9 @@ def worker_options() -> dict[str, Any]:
 
 
 def on_a_cluster(address: str | None) -> bool:
-    """Whether a run would be on a cluster, and not on this machine alone."""
+    """Whether a run would be on a cluster, and not on a private Ray."""
     if ray_is_up():
-        return _joined or sum(node["Alive"] for node in sys.modules["ray"].nodes()) > 1
+        return not _private
     return bool(address or os.environ.get("RAY_ADDRESS"))
 
 
@@ -87,7 +82,7 @@ def ray_session(address: str | None = None) -> Iterator[None]:
         return
     with ExitStack() as undo:
         undo.enter_context(_environment(_QUIET))
-        _knock(address)
+        knock(address)
         import ray
 
         undo.callback(ray.shutdown)
@@ -104,36 +99,6 @@ def ray_session(address: str | None = None) -> Iterator[None]:
             yield
         finally:
             _joined = False
-
-
-def _knock(address: str) -> None:
-    """Fail quickly on a wrong address or token, where `ray.init` would retry for minutes."""
-    if address == "auto":
-        return
-    host, _, port = address.rpartition(":")
-    if "://" in address or not (host and port.isdecimal() and int(port) < 65_536):
-        raise BadInput(
-            f"the Ray address must be HOST:PORT or auto, not {address!r}. From outside the "
-            "cluster, submit the command as a Ray job"
-        )
-    try:
-        socket.create_connection((host.strip("[]"), int(port)), timeout=_KNOCK_SECONDS).close()
-        # In a process of its own, since the attempt cannot be interrupted.
-        answer = subprocess.run(
-            [sys.executable, "-P", "-c", _KNOCK, address],
-            capture_output=True,
-            text=True,
-            timeout=_KNOCK_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        problem = f"what listens there did not answer as Ray within {_KNOCK_SECONDS} s"
-    except OSError as error:
-        problem = str(error)
-    else:
-        if answer.returncode == 0:
-            return
-        problem = answer.stdout.strip() or answer.stderr.strip()
-    raise BadInput(f"cannot join a Ray cluster at {address}: {problem}")
 
 
 @contextmanager
@@ -161,7 +126,10 @@ def local_ray() -> Iterator[None]:
         )
         import ray
 
-        _guard(undo)
+        try:
+            _guard(undo)
+        except (AttributeError, ImportError, OSError) as error:  # a private name has changed
+            raise _unguarded(str(error)) from None
         # Socket paths are short, and a temporary folder's may not be.
         short = tempfile.gettempdir() if len(tempfile.gettempdir()) <= 16 else "/tmp"
         folder = tempfile.mkdtemp(prefix="comity", dir=short)
@@ -174,6 +142,7 @@ def local_ray() -> Iterator[None]:
                 address="local",
                 include_dashboard=False,
                 logging_level=logging.ERROR,
+                num_cpus=usable_cpus(),
                 object_store_memory=256 << 20,
                 _temp_dir=folder,
             )
@@ -189,18 +158,12 @@ def _guard(undo: ExitStack) -> None:
     import ray
     from ray._private import node, ray_constants, services
 
-    applies = (
-        ray.__version__.startswith(CHECKED_RELEASES)
-        and hasattr(ray_constants, "ENABLE_RAY_CLUSTER")
-        and "self.start_api_server(" in inspect.getsource(node.Node.start_head_processes)
-    )
-    if not applies:
-        wanted = " or ".join(f"{release}x" for release in CHECKED_RELEASES)
-        raise RunFailed(
-            f"comity cannot keep Ray {ray.__version__} from contacting outside addresses, so will "
-            f"not start it. Install Ray {wanted}, start Ray yourself, or use the local placement",
-            kind="outside",
-        )
+    stages = (node.Node.start_head_processes, node.Node.start_ray_processes)
+    parts = set(re.findall(r"\.start_(\w+)\(", "".join(map(inspect.getsource, stages))))
+    if strange := sorted(parts - _KNOWN_PARTS):
+        raise _unguarded(f"it starts an unknown part, {strange[0]}")
+    if "api_server" not in parts:
+        raise _unguarded("its API server is started in an unknown way")
     # Read when Ray is imported, which the calling program may have done already.
     undo.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
     undo.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
@@ -221,6 +184,15 @@ def _guard(undo: ExitStack) -> None:
     tokens = ray._raylet.AuthenticationTokenLoader.instance()
     tokens.reset_cache()
     undo.callback(tokens.reset_cache)
+
+
+def _unguarded(cause: str) -> RunFailed:
+    return RunFailed(
+        f"comity cannot keep Ray {sys.modules['ray'].__version__} from contacting outside "
+        f"addresses ({cause}), so will not start it. Install Ray 2.56 to 2.61, start Ray yourself, "
+        "or use the local placement",
+        kind="outside",
+    )
 
 
 def _skip(*arguments: Any, **options: Any) -> None:
@@ -263,7 +235,7 @@ def _environment(values: dict[str, str]) -> Iterator[None]:
 def _keeping_sigterm() -> Iterator[None]:
     """Ray's two handlers, in Python and C++, would end the process before the run is stored."""
     with (
-        patch("ray._private.utils.set_sigterm_handler", _skip),
-        patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
+        patch("ray._private.utils.set_sigterm_handler", _skip, create=True),
+        patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True, create=True),
     ):
         yield

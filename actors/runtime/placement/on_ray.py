@@ -8,21 +8,23 @@ import os
 import pickle
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import cycle
 from typing import Any
 
 import cloudpickle
 import ray
 
-from ....errors import RunFailed
+from ....errors import BadInput, RunFailed
+from ....protocol.message import ENVIRONMENT
 from ....tracing.parts.chunks import Job
 from ..clock import Progress
 from ..host.control import Collected
 from ..host.hangs import Watch
 from ..host.wire import unimportable_contents
+from ..resources import Bundle, asked_by
 from ..rules import RunRules
+from .autoscaler import find_room
 from .capacity import shortage
-from .cluster import on_node
+from .cluster import Nodes, on_node, ray_options
 from .deployment import Result
 from .launcher import worker_options
 from .partition import Partitioner
@@ -33,11 +35,15 @@ from .shipping import Code
 #: Actors must start within this many seconds, and two more for each of them.
 START_UP_SECONDS = 90.0
 
+#: By host, the participant that asks for resources, and what it asks for.
+_Asking = Mapping[int, tuple[str, Bundle]]
+
 
 class RayDeployment:
     """A clock actor, and a host actor for each participant or a fixed number of `packed` hosts.
 
-    They go to each of `nodes` in turn; with none, there is only this machine.
+    An agent that asks for resources always has a host of its own. With no `nodes`, there is only
+    this machine.
     """
 
     def __init__(
@@ -46,7 +52,7 @@ class RayDeployment:
         code: Code,
         packed: int | None,
         link: str,
-        nodes: Sequence[str],
+        nodes: Nodes | None,
         watch: Watch,
     ) -> None:
         self.rules = rules
@@ -61,30 +67,42 @@ class RayDeployment:
         self._addresses: dict[int, tuple[str, Any]] = {}
         self._placed = self._merged = 0
         self._partitioner = Partitioner(packed or 1, rules.space)
-        self._nodes = cycle(nodes) if nodes else None
+        self._nodes = nodes
+        #: The node of each host that was dealt one.
+        self._homes: dict[int, str] = {}
         self._code = code
         self._shipped = _dump((unimportable_contents(), decimal.getcontext()))
         self._host_class = ray.remote(HostActor)
-        self._clock = self._create(ray.remote(ClockActor), "clock", self._secret, rules.ranged)
+        self._clock = self._create(
+            ray.remote(ClockActor), "clock", nodes.deal(1)[0] if nodes else None, {}
+        ).remote(self._secret, rules.ranged)
 
-    def place(self, names: Sequence[str], places: Mapping[str, Any]) -> list[int]:
+    def place(self, agents: Mapping[str, Any], places: Mapping[str, Any]) -> list[int]:
+        asked = asked_by(agents)
         if self.packed is None:
-            numbers = range(self._placed, self._placed + len(names))
-            self._placed += len(names)
-            self._start_hosts(dict(zip(numbers, names, strict=True)))
-            return list(numbers)
+            return self._own_hosts(list(agents), asked)
         if not self.hosts:
-            self._start_hosts({number: f"host-{number}" for number in range(self.packed)})
-        return self._partitioner.share_out(names, places)
+            self._placed = self.packed
+            # The environment always lives on host 0, which reserves what it asks for.
+            world = {0: (ENVIRONMENT, asked.pop(ENVIRONMENT))} if ENVIRONMENT in asked else {}
+            self._start_hosts({number: f"host-{number}" for number in range(self.packed)}, world)
+        if not asked:
+            return self._partitioner.share_out(list(agents), places)
+        rest = [name for name in agents if name not in asked]
+        numbers = self._partitioner.share_out(rest, places) + self._own_hosts(list(asked), asked)
+        homes = dict(zip([*rest, *asked], numbers, strict=True))
+        return [homes[name] for name in agents]
 
     def emptied(self, hosts: Sequence[int]) -> Sequence[int]:
-        return hosts if self.packed is None else ()
+        return [host for host in hosts if host >= (self.packed or 0)]
 
     def vacate(self, hosts: Sequence[int]) -> None:
         for host in hosts:
             ray.kill(self._actors.pop(host)[1])
             self._addresses.pop(host)
             self.hosts.remove(host)
+            if self._nodes and host in self._homes:
+                self._nodes.release(self._homes.pop(host))
         self._introduce()
 
     def call(
@@ -109,7 +127,7 @@ class RayDeployment:
             yield from unless_failed([merge_parked(job) for job in jobs])
             return
         # With an actor for each agent, a few suffice, and each of them has to load Arrow's writer.
-        hosts = self.hosts if self.packed else self.hosts[: len(jobs)]
+        hosts = self.hosts[: self.packed or len(jobs)]
         for first in range(0, len(jobs), len(hosts)):
             calls = {}
             for job in jobs[first : first + len(hosts)]:
@@ -149,25 +167,49 @@ class RayDeployment:
             watch.see(activity for found in seen.values() for activity in found)
         return results_of(calls)
 
-    def _create(self, kind: Any, name: str, *arguments: Any) -> Any:
-        options = kind.options(
+    def _create(self, kind: Any, name: str, node: str | None, bundle: Bundle) -> Any:
+        return kind.options(
             name=name,
             namespace=self.namespace,
-            num_cpus=0,  # or actors past the number of cores would wait for ever
             max_concurrency=2,  # one thread runs the model while another says what it is doing
-            scheduling_strategy=self._nodes and on_node(next(self._nodes)),
+            scheduling_strategy=node and on_node(node),
+            # No CPU unless it is asked for, or actors past the number of cores would wait for ever.
+            **ray_options(bundle),
             **worker_options(),
         )
-        return options.remote(*arguments)
 
-    def _start_hosts(self, names: Mapping[int, str]) -> None:
-        if not names:
-            return
-        if self.hosts and self._nodes is None and (short := shortage(len(names))):
-            raise RunFailed(short, kind="outside")
-        calls = {}
+    def _own_hosts(self, names: list[str], asked: Mapping[str, Bundle]) -> list[int]:
+        hosts = dict(enumerate(names, self._placed))
+        self._placed += len(names)
+        if hosts:
+            self._start_hosts(hosts, {h: (n, asked[n]) for h, n in hosts.items() if n in asked})
+        return list(hosts)
+
+    def _choose_nodes(self, hosts: list[int], asking: _Asking) -> dict[int, str]:
+        """The node of each new host. On this machine alone, only one that asks is given one."""
+        nodes, rest = self._nodes, [host for host in hosts if host not in asking]
+        try:
+            if self.hosts and nodes:
+                nodes.survey(strict=False)
+                nodes.check_room(len(hosts))
+            elif self.hosts and (short := shortage(len(hosts))):
+                raise BadInput(short)
+            found = (nodes.find_room if nodes else find_room)(dict(asking.values()))
+        except BadInput as error:  # the run has begun, and can be resumed where there is room
+            raise RunFailed(str(error), kind="outside") from None
+        dealt = nodes.deal(len(rest)) if nodes else []
+        if self.packed:  # hosts that follow each other hold neighbours, so they share a node
+            order = {node: place for place, node in enumerate(dict.fromkeys(dealt))}
+            dealt.sort(key=order.__getitem__)
+        homes = dict(zip(rest, dealt, strict=False))
+        self._homes |= homes
+        return homes | {host: found[name] for host, (name, _) in asking.items()}
+
+    def _start_hosts(self, names: Mapping[int, str], asking: _Asking) -> None:
+        nodes, calls = self._choose_nodes(list(names), asking), {}
         for host, name in names.items():
-            actor = self._create(self._host_class, name)
+            bundle = asking[host][1] if host in asking else {}
+            actor = self._create(self._host_class, name, nodes.get(host), bundle).remote()
             self._actors[host] = (name, actor)
             calls[name] = actor.set_up.remote(
                 self.rules, host, self._code, self._shipped, self._secret

@@ -1,5 +1,6 @@
 """A real three-node cluster, whose workers cannot see the driver's folder."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -8,9 +9,11 @@ import sys
 import pytest
 from chaos import gated_bazaar, torment
 from cluster import HEAD, Cluster, available, whereabouts
+from freight import LOAD
 from shortcuts import COMMAND, ROOT, local, needs, record_of, wait_for
 
 import comity
+from comity.tracing.parts.chunks import SMALL_BYTES
 
 FAIR = """
 import market
@@ -39,8 +42,82 @@ class Scout(comity.Agent):
         return {"roll": self.rng.random(), "away": away}
 
 class Scouting(comity.Model):
+    check_slips: bool = False  # its result says where it ran
+
     def build(self):
         return comity.System({"scout": Scout()}, steps=1)
+"""
+WORKSHOP = """
+import os, comity, ray
+
+class Holding:
+    def results(self):
+        if not ray.is_initialized():
+            return {}
+        held = ray.get_runtime_context().get_assigned_resources()
+        held = {name: amount for name, amount in held.items() if not name.startswith("node:")}
+        return {getattr(self, "name", "world"): {"node": ray.util.get_node_ip_address(), **held}}
+
+class Yard(Holding, comity.Environment):
+    resources = comity.Resources(memory=1e6)
+
+class Idler(Holding, comity.Agent): ...
+
+class Clerk(Holding, comity.Agent):
+    resources = comity.Resources(custom={"licence": 1})
+
+class Temp(Clerk):
+    def on_start(self):
+        self.leave()
+
+class Trainer(Holding, comity.Agent):
+    resources = comity.Resources(cpus=0.5, gpus=1, memory=2e6)
+
+    def on_start(self):
+        self.spawn("temp", Temp())
+        self.after(2, self.hire)
+        self.after(5, self.stumble)
+
+    def hire(self):
+        self.spawn("hired", Clerk())  # it needs the licence that the temp has given back
+
+    def stumble(self):
+        sign = os.path.dirname(__file__) + "-stumbled"
+        if not os.path.exists(sign):
+            open(sign, "w").close()
+            os._exit(1)
+
+class Workshop(comity.Model):
+    checkpoint_seconds: float = 0
+    clerks: int = 1
+
+    def build(self):
+        clerks = {f"clerk-{number}": Clerk() for number in range(self.clerks)}
+        return comity.System({"trainer": Trainer(), "idler": Idler(), **clerks}, Yard(), steps=8)
+
+class Office(comity.Model):
+    check_slips: bool = False
+
+    def build(self):
+        return comity.System({"clerk": Clerk()}, steps=1)
+"""
+WAITING = """
+import os, time, comity
+
+class Waiter(comity.Agent):
+    def on_start(self):
+        sign = os.path.dirname(__file__)
+        open(sign + "-waiting", "w").close()
+        while not os.path.exists(sign + "-go"):
+            time.sleep(0.05)
+        self.spawn("first", comity.Agent())
+        self.spawn("second", comity.Agent())
+
+class Waiting(comity.Model):
+    check_slips: bool = False
+
+    def build(self):
+        return comity.System({"waiter": Waiter()}, steps=2)
 """
 
 
@@ -102,6 +179,75 @@ def test_a_study_sends_its_code_to_the_nodes_and_its_traces_come_back(cluster):
         assert (trace.seed, trace.metrics["roll"]) == (row["seed"], row["roll"])
 
 
+def test_no_nodes_link_carries_mail_between_the_other_two(cluster):
+    shutil.copy(ROOT / "tests/support/freight.py", cluster.folder)
+    before = cluster.traffic()
+    done = cluster.comity("run", "freight.py", "--no-trace", "--address", HEAD, "--out", "hauled")
+    after = cluster.traffic()
+    assert done.returncode == 0, done.stderr
+    homes = whereabouts(cluster.folder / "hauled")
+    assert len({homes[name][0] for name in ("ann", "bo", "cy")}) == 3
+    own = comity.load(cluster.folder / "hauled").metrics["ann-received"]
+    assert own == 20 * 2 * LOAD
+    # A node that passed on even one way of the others' mail would count half as much again.
+    for earlier, later in zip(before, after, strict=True):
+        for began, ended in zip(earlier, later, strict=True):
+            assert own <= ended - began < 1.25 * own
+
+
+def test_what_a_class_asks_for_is_reserved_when_packed_spawned_and_recovered(cluster):
+    (cluster.folder / "workshop.py").write_text(WORKSHOP)
+    words = ["run", "workshop.py:Workshop", "--address", HEAD, "--placement=packed", "--hosts=1"]
+    done = cluster.comity(*words, "--out=workshop")
+    assert done.returncode == 0, done.stderr
+    run = comity.load(cluster.folder / "workshop")
+    assert run.recoveries == 1
+    held = run.metrics
+    assert held["trainer"] == {"node": "10.77.0.2", "CPU": 0.5, "GPU": 1, "memory": 2e6}
+    for name in ("clerk-0", "temp", "hired"):
+        assert held[name] == {"node": "10.77.0.3", "licence": 1}
+    assert held["idler"] == held["world"] == {"node": held["world"]["node"], "memory": 1e6}
+    assert run.digest == local(f"{cluster.folder}/workshop.py:Workshop").digest
+
+    crowded = cluster.comity(*words, "--set=clerks=3", "--out=crowded")
+    assert crowded.returncode == 1
+    assert "3 licence, and Ray's nodes have" in crowded.stderr
+
+
+def test_a_studys_tasks_reserve_what_its_agents_ask_for(cluster):
+    (cluster.folder / "workshop.py").write_text(WORKSHOP)
+    (cluster.folder / "o.toml").write_text('model = "workshop.py:Office"\nruns = 4\nout = "office"')
+    done = cluster.comity("study", "o.toml", "--address", HEAD)
+    assert done.returncode == 0, done.stderr
+    rows = comity.study(cluster.folder / "o.toml", workers=0).table.to_pylist()
+    assert [(row["clerk.node"], row["clerk.licence"]) for row in rows] == [("10.77.0.3", 1)] * 4
+
+
+def test_a_node_that_joins_later_is_examined_before_it_gets_work(cluster):
+    (cluster.folder / "waiting.py").write_text(WAITING)
+    (cluster.folder / "w.toml").write_text('model = "waiting.py"\nruns = 9\nout = "waited"')
+    (other := cluster.root / "other/numpy-0.1.dist-info").mkdir(parents=True)
+    (other / "METADATA").write_text("Name: numpy\nVersion: 0.1\n")
+    path = os.pathsep.join(filter(None, [str(other.parent), os.environ.get("PYTHONPATH")]))
+    cluster.nodes[2].kill_all()
+    cluster.await_nodes(2)
+    try:
+        study = cluster.popen([*COMMAND, "study", "w.toml", "--address", HEAD])
+        wait_for((cluster.root / "work-waiting").exists)
+        run = cluster.popen([*COMMAND, "run", "waiting.py", "--address", HEAD, "--out=patient"])
+        wait_for(lambda: whereabouts(cluster.folder / "patient"))
+        cluster.start(2, PYTHONPATH=path)
+        assert "node 10.77.0.3 has numpy 0.1" in study.communicate(timeout=200)[1]
+        (cluster.root / "work-go").touch()
+        said = run.communicate(timeout=200)[1]
+        assert (study.returncode, run.returncode) == (2, 0), said
+        assert "node 10.77.0.3 has numpy 0.1" in said and "goes on without it" in said
+    finally:
+        cluster.nodes[2].kill_all()
+        cluster.await_nodes(2)
+        cluster.start(2)
+
+
 def test_a_module_that_a_node_lacks_is_named_before_anything_starts(cluster):
     library = cluster.folder / "site-packages"
     library.mkdir()
@@ -135,7 +281,8 @@ def test_a_wrong_token_or_address_is_refused_with_its_cause(cluster):
     silent = cluster.popen([sys.executable, "-c", listen])
     silent.stdout.readline()
     attempts = [
-        (HEAD, {"RAY_AUTH_TOKEN": "wrong"}, "token is missing or wrong"),
+        (HEAD, {"RAY_AUTH_TOKEN": "wrong"}, "refuses this token, so set RAY_AUTH_TOKEN"),
+        (HEAD, {"RAY_AUTH_TOKEN": None}, "needs a token, so set RAY_AUTH_TOKEN"),
         ("127.0.0.1:7000", {}, "Connection refused"),
     ]
     words = [*COMMAND, "run", "cvi", "--out", "never", "--address"]
@@ -143,6 +290,7 @@ def test_a_wrong_token_or_address_is_refused_with_its_cause(cluster):
     for address, variables, cause in attempts:
         done = cluster.run([*words, address], **variables)
         assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+        assert len(done.stderr.strip().splitlines()) == 1
     assert "did not answer as Ray" in waiting.communicate()[1]
     assert waiting.returncode == 2
     silent.kill()
@@ -158,6 +306,13 @@ def test_a_few_blows_of_each_kind_change_nothing(cluster):
         ("partition", "running"),
     ]
     dealt = torment(cluster, len(script), 0, script, [("cvi", {"episodes": 120})])
+    assert dealt.total() == len(script)
+
+
+def test_a_trace_that_goes_through_the_object_store_outlasts_its_hosts_and_nodes(cluster):
+    assert LOAD // 2 > SMALL_BYTES
+    script = [("agent", "running"), ("node", "running")]
+    dealt = torment(cluster, len(script), 1, script, [("freight.py", {"steps": 40, "pause": 0.1})])
     assert dealt.total() == len(script)
 
 

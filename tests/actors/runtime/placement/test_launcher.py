@@ -87,7 +87,9 @@ def test_the_private_ray_keeps_to_loopback_and_needs_its_token(tmp_path):
 @pytest.mark.parametrize(
     "change",
     [
-        "ray.__version__ = '2.62.0'",
+        "del ray._private.ray_constants.ENABLE_RAY_CLUSTER",
+        "import inspect; read = inspect.getsource;"
+        "inspect.getsource = lambda code: read(code) + 'self.start_reporter()'",
         "ray._private.node.Node.start_head_processes = ray.is_initialized",
     ],
 )
@@ -95,6 +97,17 @@ def test_a_ray_that_the_guard_does_not_fit_is_not_started(change):
     program = f"import ray, comity; {change}; ray.init = None; comity.local_ray().__enter__()"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "RunFailed: comity cannot keep Ray" in done.stderr
+
+
+def test_a_later_ray_that_the_guard_fits_is_started():
+    program = """if True:
+        import ray, comity
+        ray.__version__, ray.init = "3.0.0", lambda **options: print(options["address"])
+        with comity.local_ray():
+            pass
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "local\n"), done.stderr
 
 
 def running(process):
