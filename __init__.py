@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from . import testing as testing
     from .actors.runtime.agent.agenda import Timer as Timer
     from .actors.runtime.agent.agent import Agent as Agent
+    from .actors.runtime.agent.calling import CallFailure as CallFailure
     from .actors.runtime.agent.constants import read_only as read_only
     from .actors.runtime.agent.conversation import Answers as Answers
     from .actors.runtime.agent.conversation import Bids as Bids
@@ -65,6 +66,7 @@ _HOMES = {
     "Answers": ".actors.runtime.agent.conversation",
     "Array": ".protocol.array",
     "BadInput": ".errors",
+    "CallFailure": ".actors.runtime.agent.calling",
     "Bids": ".actors.runtime.agent.conversation",
     "Content": ".protocol.content",
     "Conversation": ".actors.runtime.agent.conversation",

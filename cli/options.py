@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
@@ -21,6 +22,17 @@ Link = Annotated[
 Address = Annotated[
     str | None, Option(metavar="HOST:PORT", help="A Ray cluster to join, as RAY_ADDRESS does.")
 ]
+CallLimit = Annotated[
+    int | None, Option(help="The most outside calls at a time. The default is 16.")
+]
+CallRate = Annotated[float | None, Option(help="The most outside calls in a second.")]
+MaxCalls = Annotated[
+    int | None, Option(help="Stop, ready to go on, once so many outside calls are paid for.")
+]
+CallsFrom = Annotated[
+    Path | None, Option(metavar="DIR", help="An earlier folder, whose calls' answers to reuse.")
+]
+Offline = Annotated[bool, Option("--offline", help="Refuse any outside call that is new.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for pipes.")]
 
 

@@ -10,7 +10,20 @@ from typer import Argument, Option, Typer
 
 from ..errors import BadInput
 from ..tracing.text import columns, printable
-from .options import Address, AsJson, Assignments, Hosts, Link, Where, reporting_interrupts
+from .options import (
+    Address,
+    AsJson,
+    Assignments,
+    CallLimit,
+    CallRate,
+    CallsFrom,
+    Hosts,
+    Link,
+    MaxCalls,
+    Offline,
+    Where,
+    reporting_interrupts,
+)
 
 if TYPE_CHECKING:
     from ..tracing.folder import Run
@@ -51,6 +64,11 @@ def run(
     start_from: Annotated[
         Path | None, Option(help="An earlier run, whose learnt tables to begin with.")
     ] = None,
+    call_limit: CallLimit = None,
+    call_rate: CallRate = None,
+    max_calls: MaxCalls = None,
+    calls_from: CallsFrom = None,
+    offline: Offline = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a model, and write its run folder."""
@@ -69,6 +87,11 @@ def run(
             out=out,
             trace=trace,
             start_from=start_from,
+            call_limit=call_limit,
+            call_rate=call_rate,
+            max_calls=max_calls,
+            calls_from=calls_from,
+            offline=offline,
             progress=True,
         )
     show(done, as_json)
@@ -92,6 +115,11 @@ def resume(
     retry: Annotated[
         bool, Option("--retry", help="Go on even though the model itself seemed to be at fault.")
     ] = False,
+    call_limit: CallLimit = None,
+    call_rate: CallRate = None,
+    max_calls: MaxCalls = None,
+    calls_from: CallsFrom = None,
+    offline: Offline = False,
     as_json: AsJson = False,
 ) -> None:
     """Finish a run from its last checkpoint. This runs its code: only for runs that you trust."""
@@ -108,6 +136,11 @@ def resume(
             address=address,
             model=model,
             retry=retry,
+            call_limit=call_limit,
+            call_rate=call_rate,
+            max_calls=max_calls,
+            calls_from=calls_from,
+            offline=offline,
             progress=True,
         )
     show(done, as_json)
@@ -132,6 +165,8 @@ def fork(
     out: Annotated[Path | None, Option(help="The new run's folder.")] = None,
     placement: Annotated[str, Option(help="local, actors or packed.")] = "local",
     force: Annotated[bool, Option("--force", help="Go ahead if the code has changed.")] = False,
+    max_calls: MaxCalls = None,
+    offline: Offline = False,
 ) -> None:
     """Run a history again with one message changed, or with another future. This runs its code."""
     from ..running.catalog import merged
@@ -160,6 +195,8 @@ def fork(
             out=out,
             placement=placement,
             force=force,
+            max_calls=max_calls,
+            offline=offline,
             progress=True,
         )
     print(printable(str(forked)))

@@ -9,7 +9,16 @@ from typer import Argument, Exit, Option, Typer
 
 from ..errors import BadInput
 from ..tracing.text import columns, printable
-from .options import Address, Assignments, reporting_interrupts
+from .options import (
+    Address,
+    Assignments,
+    CallLimit,
+    CallRate,
+    CallsFrom,
+    MaxCalls,
+    Offline,
+    reporting_interrupts,
+)
 
 if TYPE_CHECKING:
     from ..studies.results import Results
@@ -38,6 +47,11 @@ def study(
     seed: Seed = None,
     workers: Workers = None,
     address: Address = None,
+    call_limit: CallLimit = None,
+    call_rate: CallRate = None,
+    max_calls: MaxCalls = None,
+    calls_from: CallsFrom = None,
+    offline: Offline = False,
 ) -> None:
     """Run a model over a grid of settings times seeds, and write a report."""
     from ..running.runfile import parse_assignments
@@ -52,6 +66,11 @@ def study(
             runs=runs,
             seed=seed,
             out=out,
+            call_limit=call_limit,
+            call_rate=call_rate,
+            max_calls=max_calls,
+            calls_from=calls_from,
+            offline=offline,
             workers=workers,
             address=address,
             progress=True,

@@ -75,6 +75,8 @@ def fork(
     placement: str = "local",
     model: type[Model] | None = None,
     force: bool = False,
+    max_calls: int | None = None,
+    offline: bool = False,
     progress: bool = False,
 ) -> Fork:
     """Run a traced run again from step 0, with a message changed, or with another future.
@@ -97,6 +99,8 @@ def fork(
         placement: `local`, `packed` or `actors`.
         model: The model's class, if it cannot be imported, like a notebook's.
         force: Whether to go ahead although the code or the data has changed.
+        max_calls: The most outside calls to pay for. Those that the run made too cost nothing.
+        offline: Make no new call, and stop the fork if one has no recorded answer.
         progress: Whether to show a progress bar.
 
     Returns:
@@ -137,6 +141,8 @@ def fork(
         changes={"network.rules": rules},
         force=force,
         advice="; --force goes ahead",
+        max_calls=max_calls,
+        offline=offline,
     )
     if replace is not None:  # only now are the model's classes loaded
         _check_fit(content, kind, plan.model)

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..actors.runtime.calls.terms import terms_of
 from ..actors.runtime.driver.outside_record import from_record
 from ..actors.runtime.driver.plan import Placement, Plan
 from ..actors.runtime.model import Model
-from ..actors.runtime.settings.storing import restored
+from ..actors.runtime.settings.changing import with_given
+from ..actors.runtime.settings.storing import digests, restored, secrets_of
 from ..actors.runtime.sources.inputs import as_on_disk, changed_inputs
 from ..actors.runtime.sources.scripts import stop_if_loading
 from ..actors.runtime.versions import versions
@@ -29,6 +31,7 @@ def recorded_plan(
     changes: Mapping[str, Any] | None = None,
     force: bool = False,
     advice: str = "",
+    **terms: Any,
 ) -> Plan:
     """The plan of a stored run, unless its code or its data has changed.
 
@@ -37,9 +40,10 @@ def recorded_plan(
         placement: Where to play it.
         folder: Where the plan's own run is stored, if anywhere.
         model: The class, if it cannot be imported, like a notebook's.
-        changes: New values for settings that every model has.
+        changes: New values for settings that every model has, and for secrets.
         force: Whether to go ahead after a change.
         advice: Added to a refusal.
+        **terms: For outside calls, as `terms_of` takes them. The stored run's answers come first.
     """
     stop_if_loading()
     if "code" not in run.versions:
@@ -68,6 +72,11 @@ def recorded_plan(
     traced = run.digest is not None
     plan = Plan(run.model, again, run.seed, placement, folder, traced, learnt, inputs=inputs)
     plan.outside = list(map(from_record, run.outside))
+    pace: dict[str, Any] = {name: run.call_terms.get(name) for name in ("call_limit", "call_rate")}
+    plan.calling = terms_of(**pace | terms)
+    if run.folder not in (None, folder) and (run.calls or run.status != "finished"):
+        assert run.folder is not None
+        plan.calling.sources = (run.folder.resolve(), *plan.calling.sources)
     return plan
 
 
@@ -78,6 +87,11 @@ def stored_model(name: str, settings: Mapping[str, Any], exact: Mapping[str, Any
 
 def _with(model: Model, changes: Mapping[str, Any]) -> Model:
     """Change comity's own settings, without the model's validators running again."""
+    if secret := {k: v for k, v in changes.items() if k.partition(".")[0] in secrets_of(model)}:
+        again = with_given(configure(model, secret), model.model_fields_set)
+        if digests(again) != digests(model):
+            raise BadInput(f"only the secrets in {', '.join(secret)} can be given again")
+        model, changes = again, {k: v for k, v in changes.items() if k not in secret}
     ours = configure(configure(Model, {"network": model.network}), changes)
     names = {key.partition(".")[0] for key in changes}
     return model.model_copy(update={name: getattr(ours, name) for name in names})

@@ -6,6 +6,7 @@ from typing import Any
 from ..actors.runtime.driver.completion import complete
 from ..actors.runtime.driver.plan import Placement
 from ..actors.runtime.model import Model
+from ..actors.runtime.secrecy import MASK
 from ..errors import PASSING_FAILURES, BadInput, unknown
 from ..tracing.folder import Run, load
 from ..tracing.operation import OPERATION_SETTINGS
@@ -25,6 +26,11 @@ def resume(
     address: str | None = None,
     model: str | type[Model] | None = None,
     retry: bool = False,
+    call_limit: int | None = None,
+    call_rate: float | None = None,
+    max_calls: int | None = None,
+    calls_from: Folder | None = None,
+    offline: bool = False,
     progress: bool = False,
 ) -> Run:
     """Finish a run that was interrupted or killed, or that failed for a passing reason.
@@ -36,7 +42,7 @@ def resume(
         folder: The run's folder.
         settings: New values for the settings that say how the run is operated:
             `handler_timeout`, `checkpoints`, `checkpoint_seconds`, `max_recoveries` and
-            `check_slips`.
+            `check_slips`. Also any secret setting, since the folder does not hold it.
         placement: `"actors"`, `"packed"` or `"local"`. The default is the run's own.
         hosts: How many Ray actors the `packed` placement uses.
         link: `"direct"` or `"ray"`, for the mail between actors.
@@ -44,6 +50,11 @@ def resume(
         model: The run's model, if its file has moved or its class cannot be imported, like a
             notebook's.
         retry: Go on even though the model itself seemed to be at fault.
+        call_limit: The most outside calls at a time. The default is the run's own.
+        call_rate: The most outside calls in a second. The default is the run's own.
+        max_calls: A new budget of outside calls, which counts those already paid for.
+        calls_from: Another run's folder, whose answers are reused where a call is the same.
+        offline: Make no new call, and stop the run if one has no recorded answer.
         progress: Show a progress bar.
 
     Returns:
@@ -63,10 +74,23 @@ def resume(
     kind = placement or run.placement
     hosts = run.hosts if hosts is None and kind == "packed" else hosts
     where = Placement(kind, hosts, link or "direct", address)
-    plan = recorded_plan(run, where, run.folder, model=_model_of(run, model), changes=changes)
+    given: dict[str, Any] = {
+        "call_limit": call_limit,
+        "call_rate": call_rate,
+        "max_calls": max_calls,
+        "calls_from": calls_from,
+    }
+    terms = run.call_terms | {name: value for name, value in given.items() if value is not None}
+    found = _model_of(run, model)
+    plan = recorded_plan(
+        run, where, run.folder, model=found, changes=changes, offline=offline, **terms
+    )
+    run.call_terms = plan.calling.as_record()
     if plan.model.check_slips and run.settings.get("check_slips") is False:
         raise BadInput("check_slips cannot be turned on again: the steps so far were not checked")
-    run.settings |= {name: getattr(plan.model, name) for name in changes}
+    run.settings |= {
+        name: getattr(plan.model, name) for name in changes.keys() & OPERATION_SETTINGS
+    }
     with progress_bar(plan.name, shown=progress) as watch:
         return complete(plan, watch, earlier=run)
 
@@ -74,8 +98,10 @@ def resume(
 def _check_changes(run: Run, changes: Mapping[str, Any]) -> None:
     allowed = sorted(OPERATION_SETTINGS)
     for name in sorted(changes.keys() - OPERATION_SETTINGS):
-        if name.partition(".")[0] not in run.settings:
+        if (first := name.partition(".")[0]) not in run.settings:
             raise BadInput(unknown("setting", name, allowed))
+        if MASK in str(run.settings[first]):
+            continue
         raise BadInput(
             f"a resume cannot change {name}, since that could change the history. "
             f"It can change {', '.join(allowed)}"

@@ -35,6 +35,10 @@ class RunFile(BaseModel):
     out: str | None = None
     trace: bool | None = None
     start_from: str | None = None
+    call_limit: int | None = None
+    call_rate: float | None = None
+    max_calls: int | None = None
+    calls_from: str | None = None
     settings: dict[str, Any] = {}
 
 
@@ -52,6 +56,7 @@ def read_run_file(path: Path) -> RunFile:
     file.settings = merged({}, file.settings)
     file.out = file.out and str(path.parent / file.out)
     file.start_from = file.start_from and str(path.parent / file.start_from)
+    file.calls_from = file.calls_from and str(path.parent / file.calls_from)
     return file
 
 

@@ -9,6 +9,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..actors.runtime.calls.terms import Terms, terms_of
 from ..actors.runtime.driver.completion import complete
 from ..actors.runtime.driver.plan import Placement, Plan
 from ..actors.runtime.driver.simulation import Simulation
@@ -39,6 +40,11 @@ def run(
     out: Folder | None = None,
     trace: bool | None = None,
     start_from: Folder | None = None,
+    call_limit: int | None = None,
+    call_rate: float | None = None,
+    max_calls: int | None = None,
+    calls_from: Folder | None = None,
+    offline: bool = False,
     progress: bool = False,
 ) -> Run:
     """Run a model to its end, and give the run's record.
@@ -57,6 +63,11 @@ def run(
         out: The run's folder. The default is a new one under `runs/`.
         trace: Whether to keep every message, as it does by default.
         start_from: An earlier run's folder, whose learnt tables the agents begin with.
+        call_limit: The most outside calls at a time. The default is 16.
+        call_rate: The most outside calls in a second, counting each attempt.
+        max_calls: Stop the run, so that it can be resumed, before it pays for more calls.
+        calls_from: An earlier run's folder, whose answers are reused where a call is the same.
+        offline: Make no new call, and stop the run if one has no recorded answer.
         progress: Whether to show a progress bar.
 
     Returns:
@@ -72,6 +83,7 @@ def run(
         hosts = file.hosts
     where = Placement(kind, whole(hosts), _first(link, file.link, "direct"), address)
     plan = _plan(file, configured, where, seed, out, trace, start_from)
+    plan.calling = _terms(file, call_limit, call_rate, max_calls, calls_from, offline)
     with progress_bar(plan.name, shown=progress) as watch:
         return complete(plan, watch)
 
@@ -84,6 +96,11 @@ def start(
     out: Folder | None = None,
     trace: bool | None = None,
     start_from: Folder | None = None,
+    call_limit: int | None = None,
+    call_rate: float | None = None,
+    max_calls: int | None = None,
+    calls_from: Folder | None = None,
+    offline: bool = False,
 ) -> Simulation:
     """Set up a `local` run, paused before step 0.
 
@@ -94,6 +111,11 @@ def start(
         out: The run's folder. The default is a new one under `runs/`.
         trace: Whether to keep every message, as it does by default.
         start_from: An earlier run's folder, whose learnt tables the agents begin with.
+        call_limit: The most outside calls at a time. The default is 16.
+        call_rate: The most outside calls in a second, counting each attempt.
+        max_calls: Stop the run, so that it can be resumed, before it pays for more calls.
+        calls_from: An earlier run's folder, whose answers are reused where a call is the same.
+        offline: Make no new call, and stop the run if one has no recorded answer.
 
     Returns:
         The paused simulation.
@@ -102,7 +124,9 @@ def start(
         BadInput: If the model, a setting or the folder cannot be used.
     """
     file, configured = _resolve(model, settings)
-    return Simulation(_plan(file, configured, Placement("local"), seed, out, trace, start_from))
+    plan = _plan(file, configured, Placement("local"), seed, out, trace, start_from)
+    plan.calling = _terms(file, call_limit, call_rate, max_calls, calls_from, offline)
+    return Simulation(plan)
 
 
 def whole(value: Any) -> Any:
@@ -180,6 +204,23 @@ def _plan(
         _first(trace, file.trace, True),
         learnt_tables(earlier, model) if earlier else [],
         _spawned_in(earlier) if earlier else None,
+    )
+
+
+def _terms(
+    file: RunFile,
+    limit: int | None,
+    rate: float | None,
+    budget: int | None,
+    source: Folder | None,
+    offline: bool,
+) -> Terms:
+    return terms_of(
+        _first(limit, file.call_limit, None),
+        _first(rate, file.call_rate, None),
+        _first(budget, file.max_calls, None),
+        offline,
+        source or file.calls_from,
     )
 
 

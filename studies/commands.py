@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..actors.runtime.model import Model
-from ..actors.runtime.settings.storing import digests, exact_settings, plain_settings
+from ..actors.runtime.settings.storing import digests, exact_settings, plain_settings, secrets_of
 from ..running.catalog import configure, merged
 from ..running.runfile import parse_assignments
 from .design import Design
@@ -37,7 +37,8 @@ class Commands:
         It is the words for `comity run`, or else the arguments of `comity.run` as Python.
         """
         model = self._design.model(cell)
-        tables = [self._design.given(cell)]
+        secret = secrets_of(model).keys()  # the mask stands for these, and the user fills it in
+        tables = [] if secret else [self._design.given(cell)]
         with suppress(Exception):  # pydantic may have no JSON for a value
             tables.insert(0, model.model_dump(mode="json", exclude_unset=True, warnings=False))
         for table in tables:

@@ -15,7 +15,7 @@ from ..actors.runtime.model import Model
 from ..actors.runtime.numerics import one_numeric_thread
 from ..actors.runtime.placement.choice import Placement
 from ..actors.runtime.settings.changing import check_names, own_copy
-from ..actors.runtime.settings.storing import digests, exact_settings
+from ..actors.runtime.settings.storing import digests, exact_settings, secrets_of
 from ..actors.runtime.sources.inputs import Inputs
 from ..actors.runtime.sources.scripts import stop_if_loading
 from ..actors.runtime.versions import code_inputs, versions
@@ -31,6 +31,10 @@ MAX_CELLS = 100_000
 CASE = "case"
 #: The curve that every model has: the messages sent so far.
 SENT = "messages"
+
+
+class _VariedSecret(BadInput):
+    """A refusal that must not show the values of its combination."""
 
 
 class StudyFile(BaseModel):
@@ -53,6 +57,9 @@ class StudyFile(BaseModel):
     placement: str = "local"
     hosts: int | None = None
     trace: bool = False
+    call_limit: int | None = None
+    call_rate: float | None = None
+    max_calls: int | None = None
     out: str | None = None
     settings: dict[str, Any] = {}
     grid: dict[str, Any] = {}
@@ -178,6 +185,8 @@ class Design:
         for cell in range(self.cells):
             try:
                 model = self._checked(cell)
+            except _VariedSecret:
+                raise
             except BadInput as error:
                 where = describe(self.values(cell))
                 raise BadInput(f"{error}\n(with {where:.300})" if where else str(error)) from None
@@ -195,6 +204,10 @@ class Design:
     def _checked(self, cell: int) -> Model:
         model = self.model(cell)
         check_names(model)
+        if varied := secrets_of(model).keys() & {axis.partition(".")[0] for axis in self.axes}:
+            shown = json.dumps([label(value) for value in self.values(cell).values()])
+            if any(text in shown for name in varied for text in secrets_of(model)[name]):
+                raise _VariedSecret(f"grid: {min(varied)} is a secret, which the tables would show")
         exact_settings(model)  # or the run's command could not play it again
         if self.file.pretrain or "network" in model.model_fields_set:
             agents = _agents_of(Plan(self.name, self.model(cell), self.seed(cell)))

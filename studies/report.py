@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from ..actors.runtime.secrecy import MASK
+from ..actors.runtime.settings.storing import secrets_of
 from ..actors.runtime.versions import versions
 from .charts import MAX_DOTS, Charts
 from .design import Design, describe, label
@@ -82,6 +84,7 @@ def appendix(results: Results, heading: str = "The runs") -> list[Block]:
     if design.size > MAX_ROWS:
         text += f" These are the first {MAX_ROWS:,}; the command column has them all."
     facts = {"model": design.name, "seed": design.file.seed, **design.file.settings}
+    facts |= dict.fromkeys(facts.keys() & secrets_of(design.model(0)).keys(), MASK)
     known = [(key, label(value)) for key, value in (*facts.items(), *versions(design.kind).items())]
     return [
         Heading(heading),

@@ -7,11 +7,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from ..actors.runtime.calls.terms import terms_of
 from ..actors.runtime.model import Model
 from ..errors import BadInput
 from ..running.catalog import explain, merged
 from ..running.runfile import beside, read_toml
 from ..running.starting import Folder, Runnable, fresh_folder, whole
+from .calling import StudyCalls
 from .design import Design, StudyFile
 from .results import Results
 from .sweep import Means, sweep
@@ -37,7 +39,12 @@ def study(
     hosts: int | None = None,
     trace: bool | None = None,
     title: str | None = None,
+    call_limit: int | None = None,
+    call_rate: float | None = None,
+    max_calls: int | None = None,
     out: Folder | None = None,
+    calls_from: Folder | None = None,
+    offline: bool = False,
     workers: int | None = None,
     address: str | None = None,
     progress: bool = False,
@@ -69,7 +76,12 @@ def study(
         hosts: How many Ray actors the `packed` placement uses.
         trace: Whether to keep each run's folder, under `traces/`.
         title: The report's title.
+        call_limit: The most outside calls at a time. The default is 16.
+        call_rate: The most outside calls in a second.
+        max_calls: Stop the study, ready to go on, before its runs together pay for more calls.
         out: The study's folder. The default is under `runs/`.
+        calls_from: An earlier study's folder. Each run reuses the answers of the run of its number.
+        offline: Make no new call, and stop the study if one has no recorded answer.
         workers: The most runs at a time. With 0 they stay in this process.
         address: A Ray cluster to join.
         progress: Whether to show progress.
@@ -100,10 +112,15 @@ def study(
         "hosts": hosts,
         "trace": trace,
         "title": title,
+        "call_limit": call_limit,
+        "call_rate": call_rate,
+        "max_calls": max_calls,
     }
     design = Design(revised(file, given), kind)
     folder = Path(out or file.out or fresh_folder(f"study-{design.name.rpartition(':')[2]}"))
-    results = sweep(design, folder, Means(workers, address, progress))
+    terms = terms_of(design.file.call_limit, design.file.call_rate, design.file.max_calls, offline)
+    calls = StudyCalls(folder, terms, None if calls_from is None else Path(calls_from))
+    results = sweep(design, folder, Means(workers, address, progress), calls)
     from .report import write_report  # only now, so that a refusal does not wait for matplotlib
 
     write_report(results)

@@ -5,12 +5,15 @@ from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..actors.runtime.calls.terms import Terms
 from ..actors.runtime.driver.interrupts import deferred_interrupts
+from ..actors.runtime.failures import CallRefused
 from ..actors.runtime.placement.launcher import ray_session
 from ..actors.runtime.placement.tasks import spread
 from ..errors import BadInput, RunFailed, unknown
 from ..running.starting import whole
 from ..tracing.patterns.scalars import MEASURES
+from .calling import StudyCalls
 from .design import Design, covers
 from .measures import PATTERNS
 from .progress import progress_of
@@ -46,11 +49,12 @@ class Means:
             raise BadInput("with 0 workers the runs stay in this process, so give no address")
 
 
-def sweep(design: Design, folder: Path, means: Means) -> Results:
+def sweep(design: Design, folder: Path, means: Means, calls: StudyCalls | None = None) -> Results:
     """Bring a study's folder up to date, and write its tables."""
     identity = design.check()
-    trial = Trial(design)
-    repeater = Repeater(trial) if design.model(0).check_slips else None
+    calls = calls or StudyCalls(folder, Terms())
+    recorded = Trial(design, StudyCalls(folder, Terms(offline=True)))
+    repeater = Repeater(recorded) if design.model(0).check_slips else None
     with open_store(folder) as store, ExitStack() as stack:
         store.claim(identity, design.size, design.inputs())
         missing = store.missing(design)
@@ -65,10 +69,11 @@ def sweep(design: Design, folder: Path, means: Means) -> Results:
             with (
                 deferred_interrupts() as interrupted,
                 progress_of(design, done, means.progress) as show,
-                closing(_outcomes(trial, missing, means)) as arriving,
+                closing(_outcomes(Trial(design, calls), missing, means)) as arriving,
             ):
                 for outcomes in arriving:
                     _stop_at_a_slip(design, outcomes)
+                    _stop_at_a_refusal(design, outcomes)
                     store.add(outcomes)
                     done += sum(outcome.error is None for outcome in outcomes)
                     names.check(outcomes)
@@ -76,6 +81,8 @@ def sweep(design: Design, folder: Path, means: Means) -> Results:
                     if interrupted.is_set():
                         raise KeyboardInterrupt
             if repeater and not store.repeated:
+                if early and calls.has_answers(early.number):  # it began without them
+                    early = None
                 _repeat_last(repeater, store, _UNREPEATABLE, early)
                 store.mark_repeated()
         except KeyboardInterrupt:
@@ -108,6 +115,16 @@ def _stop_at_a_slip(design: Design, outcomes: list[Outcome]) -> None:
             raise RunFailed(f"the study stopped at {who}: {outcome.error}", kind="slip")
 
 
+def _stop_at_a_refusal(design: Design, outcomes: list[Outcome]) -> None:
+    for outcome in outcomes:
+        if outcome.refused:
+            raise CallRefused(
+                f"the study stopped at {design.tell_run(outcome.number)}: {outcome.error}\n"
+                "Its runs and answers so far are stored, and the same command goes on from there",
+                kind="outside",
+            )
+
+
 def _outcomes(
     trial: Trial, numbers: list[int], means: Means
 ) -> Generator[list[Outcome], None, None]:
@@ -119,15 +136,22 @@ def _outcomes(
         with ray_session(means.address) if on_actors else nullcontext():
             for number in numbers:
                 yield [trial(number)]
-    else:
-        yield from spread(
-            trial,
-            numbers,
-            lost=lost,
-            code=trial.design.kind,
-            workers=means.workers,
-            address=means.address,
-        )
+        return
+    calling: list[int] = []
+    spreading = spread(
+        Trial(trial.design),
+        numbers,
+        lost=lost,
+        code=trial.design.kind,
+        workers=means.workers,
+        address=means.address,
+    )
+    with closing(spreading):
+        for outcomes in spreading:
+            calling += [outcome.number for outcome in outcomes if outcome.refused]
+            yield [outcome for outcome in outcomes if not outcome.refused]
+    for number in sorted(calling):
+        yield [trial(number)]
 
 
 class _Names:

@@ -7,12 +7,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from ..actors.runtime.calls.terms import Terms
 from ..actors.runtime.driver.completion import complete
 from ..actors.runtime.driver.plan import Plan
+from ..actors.runtime.failures import CallRefused
 from ..actors.runtime.sources.inputs import Inputs
 from ..errors import BadInput, RunFailed
 from ..running.starting import learnt_rows
 from ..tracing.folder import Run
+from .calling import StudyCalls
 from .design import SENT, Design
 from .measures import measure
 
@@ -37,6 +40,8 @@ class Outcome:
     inputs: Inputs = field(default_factory=dict)
     #: Whether it failed by a slip, which may have left its process unfit for other runs.
     slipped: bool = False
+    #: Whether it stopped at an outside call that it was not to make.
+    refused: bool = False
 
     def is_enough(self, design: Design) -> bool:
         """Whether it has all that a study asks of a run."""
@@ -55,6 +60,8 @@ class Trial:
     """Plays a design's runs by number."""
 
     design: Design
+    #: Without this, it makes no outside call.
+    calls: StudyCalls | None = None
 
     def __call__(self, number: int) -> Outcome:
         file, outcome = self.design.file, Outcome(number)
@@ -66,6 +73,7 @@ class Trial:
             except (BadInput, RunFailed) as error:
                 outcome.error = str(error)
                 outcome.slipped = isinstance(error, RunFailed) and error.kind == "slip"
+                outcome.refused = isinstance(error, CallRefused)
             except (Exception, SystemExit) as error:
                 outcome.error = f"{type(error).__name__}: {error}\n\n{traceback.format_exc(-3)}"
             if folder and file.trace:
@@ -77,11 +85,15 @@ class Trial:
         design, file, number = self.design, self.design.file, outcome.number
         traced, learnt = file.trace or design.measured or SENT in design.curves, []
 
-        def plan_for(seed: int, *rest: Any) -> Plan:
-            return Plan(design.name, design.model(number), seed, design.placement, *rest)
+        def plan_for(seed: int, *rest: Any, part: str = "") -> Plan:
+            plan = Plan(design.name, design.model(number), seed, design.placement, *rest)
+            plan.calling = self.calls.terms_of(number, part) if self.calls else Terms(offline=True)
+            return plan
 
         if folder and (seed := design.pretraining_seed(number)) is not None:
-            earlier = complete(plan_for(seed, folder.with_name("pretraining"), False))
+            earlier = complete(
+                plan_for(seed, folder.with_name("pretraining"), False, part="-pretraining")
+            )
             learnt = learnt_rows(earlier, "learnt")
         plan = plan_for(design.seed(number), folder, traced, learnt)
         run = complete(plan)

@@ -12,11 +12,13 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
+from ..actors.runtime.calls.terms import Terms, terms_of
+from ..actors.runtime.failures import CallRefused
 from ..actors.runtime.model import Model
 from ..actors.runtime.placement.shipping import pack_code
 from ..actors.runtime.slips.generators import GENERATOR_NAMES
 from ..errors import BadInput, RunFailed
-from ..running.starting import Runnable, _resolve
+from ..running.starting import Folder, Runnable, _resolve
 from ..tracing.folder import load
 from ..tracing.trace import diff
 from .probe import Probe, Sightings
@@ -24,6 +26,8 @@ from .probe import Probe, Sightings
 Answer = TypeVar("Answer")
 
 _RANDOM, _SHARED, _CHECKPOINT = "unseeded randomness", "shared state", "checkpoints"
+_OUTSIDE = "unrecorded input"
+_USUAL_CAUSES = "look for a set's order, hash() or id()"
 _SHIPPED_CODE = tuple(
     f"comity.{package}."
     for package in ("actors.contract_net", "actors.cvi", "actors.mechanisms", "learning")
@@ -31,19 +35,28 @@ _SHIPPED_CODE = tuple(
 
 
 def check_model(
-    model: Runnable, settings: Mapping[str, Any] | None = None, *, steps: int = 200, seed: int = 0
+    model: Runnable,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    steps: int = 200,
+    seed: int = 0,
+    calls_from: Folder | None = None,
+    offline: bool = False,
 ) -> None:
     """Raise an AssertionError that lists whatever could give this model a second history.
 
-    That is unseeded randomness, state that participants share, and state that a checkpoint cannot
-    hold. It plays the model a few times, each in a process of its own, and sees only the code that
-    runs. Every run looks for the commonest of these faults; this finds more, and lists them all.
+    That is unseeded randomness, state that participants share, state that a checkpoint cannot hold,
+    and a handler that opens a connection. It plays the model a few times, each in a process of its
+    own, and sees only the code that runs. Only the first of those runs makes outside calls. Every
+    run looks for the commonest of these faults; this finds more, and lists them all.
 
     Args:
         model: What `comity.run` takes: a name, a file, a run file, a class or an instance.
         settings: The model's settings, by name.
         steps: How many steps to play, at most.
         seed: The seed of the runs.
+        calls_from: A run's folder, whose answers are reused where a call is the same.
+        offline: Make no new call, and fail if one has no recorded answer.
 
     Raises:
         AssertionError: If anything was found.
@@ -54,22 +67,23 @@ def check_model(
     if type(steps) is not int or steps < 1:
         raise BadInput(f"steps must be a whole number from 1, got {steps!r}")
     configured = _resolve(model, settings)[1]
+    terms = terms_of(calls_from=calls_from, offline=offline)
     with TemporaryDirectory() as folder:
-        findings = list(_Examination(configured, seed, steps, Path(folder)).findings())
+        findings = list(_Examination(configured, seed, steps, terms, Path(folder)).findings())
     if findings:
         lines = [f"{type(configured).__name__} may not give one history for one seed:", *findings]
         raise AssertionError("\n- ".join(lines))
 
 
 class _Examination:
-    def __init__(self, model: Model, seed: int, steps: int, folder: Path) -> None:
+    def __init__(self, model: Model, seed: int, steps: int, terms: Terms, folder: Path) -> None:
         self.folder = folder
         self.code = pack_code(type(model))
         home = type(model).__module__
         packages = _SHIPPED_CODE if home.startswith("comity.") else (home.partition(".")[0] + ".",)
         installed = [name for name in list(sys.modules) if name.startswith(packages)]
         own = frozenset({"__main__", home, *self.code.sources, *installed})
-        self.probe = Probe(model, seed, steps, own)
+        self.probe = Probe(model, seed, steps, own, terms)
 
     def findings(self) -> Iterator[str]:
         probe = self.probe
@@ -79,13 +93,29 @@ class _Examination:
             yield f"{_CHECKPOINT}: the model, or a global that it uses, cannot be pickled ({error})"
             return
         seen = self._apart(probe.watch, "watched", 1)
-        found = list(self._sighted(seen))
-        if unsaveable := self._apart(probe.restore_each_step, "restored", 2):
-            found.append(f"{_CHECKPOINT}: {unsaveable}")
-        # What has been found would explain any difference between the runs.
-        yield from found or self._differences(seen)
+        probe.calling = Terms(offline=True, sources=(self.folder / "watched",))
+        found: list[str] = []
+        try:
+            if seen.changed and load(self.folder / "watched").calls:  # a call may change globals
+                seen.changed = self._apart(probe.watch, "answered", 1).changed
+            for finding in self._sighted(seen):
+                found.append(finding)
+            if seen.calls.connections:  # each further run would call again
+                yield from found
+                return
+            if unsaveable := self._apart(probe.restore_each_step, "restored", 2):
+                found.append(f"{_CHECKPOINT}: {unsaveable}")
+            # What has been found would explain any difference between the runs.
+            yield from found or self._differences(seen)
+        except CallRefused as refusal:
+            seen.changed = []
+            cause = "; ".join(seen.calls.suspects) or _USUAL_CAUSES
+            other = f"{_RANDOM}: a second run asks for other calls ({refusal.reason}); {cause}"
+            yield from found or list(self._sighted(seen)) or [other]
 
     def _sighted(self, seen: Sightings) -> Iterator[str]:
+        for line in seen.calls.connections:
+            yield f"{_OUTSIDE}: {line} opens a connection in a handler; use self.call_out"
         for generator, lines in zip(GENERATOR_NAMES, seen.calls.sites, strict=True):
             for line in lines:
                 yield f"{_RANDOM}: {line} uses {generator}; use self.rng"
@@ -104,7 +134,7 @@ class _Examination:
         # The restored run also had another hash seed. If it differs, this tells which is to blame.
         self._apart(self.probe.play, "repeated", 2 if after_restoring else 3)
         if difference := self._difference("repeated", seen):
-            cause = "; ".join(seen.calls.suspects) or "look for a set's order, hash() or id()"
+            cause = "; ".join(seen.calls.suspects) or _USUAL_CAUSES
             yield f"{_RANDOM}: two processes {difference}; {cause}"
         elif after_restoring:
             yield (

@@ -1,15 +1,18 @@
 """One agent on a real host, with the test speaking for everyone else."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from math import inf
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from ..actors.runtime.agent.agenda import DEADLINE, NO_TIMERS, PHASES, QUIET
+from ..actors.runtime.agent.agenda import CALLING, DEADLINE, NO_TIMERS, PHASES, QUIET
 from ..actors.runtime.agent.agent import Agent
+from ..actors.runtime.agent.calling import Awaited, answer_call
 from ..actors.runtime.agent.directory import Entry, lineage
 from ..actors.runtime.agent.isolation import isolated
+from ..actors.runtime.calls.wording import question_of, with_error, with_result
+from ..actors.runtime.failures import CallStopped
 from ..actors.runtime.host import control
 from ..actors.runtime.host.host import Host
 from ..actors.runtime.model import Model
@@ -22,12 +25,22 @@ from ..protocol import fipa
 from ..protocol.content import Content
 from ..protocol.message import ENVIRONMENT, Message
 from ..protocol.table import DEFINED, Protocol
+from ..tracing.calls import Answer
 
 Tested = TypeVar("Tested", bound=Agent)
 Sent = list[Message[Any]]
 
 #: Only host 0 has a real environment.
 _HOST = 1
+
+
+class OpenCall(NamedTuple):
+    """A call that the tested agent has asked for. The harness never runs its function."""
+
+    id: str
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    keywords: dict[str, Any]
 
 
 class Harness(Generic[Tested]):
@@ -71,6 +84,10 @@ class Harness(Generic[Tested]):
         self.agent: Tested = isolated(name, agent)
         #: All that it has sent, from `on_start` on.
         self.sent: Sent = []
+        #: Its outside calls that have not been answered, oldest first.
+        self.calls: list[OpenCall] = []
+        self._awaited: dict[str, tuple[Awaited, Answer]] = {}
+        self._answers: dict[str, Answer] = {}
         self._peers = {peer: Agent() for peer in kinds if peer != name}
         places = System({**self._peers, name: self.agent}, space=space, at=at or {}).at
         rounds = Model.model_fields["max_rounds"].default
@@ -164,6 +181,36 @@ class Harness(Generic[Tested]):
             peer.reply(to, performative, content, within=within)
         return answers
 
+    def answer(self, call: OpenCall, result: Any) -> Sent:
+        """Answer one of the agent's outside calls. One for a later step arrives when that is due.
+
+        Args:
+            call: One of `calls`.
+            result: What its function would have given, or an exception for its final failure.
+
+        Returns:
+            The messages that the agent then sent.
+
+        Raises:
+            RunFailed: If it is an exception, and the call has no `failed` callback.
+        """
+        if not isinstance(call, OpenCall) or call.id not in self._awaited:
+            raise BadInput(f"{call!r:.80} is not one of the harness's open calls")
+        awaited, row = self._awaited[call.id]
+        if not isinstance(result, BaseException):
+            row = with_result(row, result)
+        elif awaited.failed is None:
+            raise CallStopped(f"{call.id} failed, and has no failed= callback: {result!r}")
+        else:
+            row = with_error(row, result)
+        row.attempts, self._answers[call.id] = 1, row
+        del self._awaited[call.id]
+        self.calls = [each for each in self.calls if each.id != call.id]
+        before = len(self.sent)
+        answer_call(self._host, awaited, self._answers)
+        self._play_until(self.now * PHASES + CALLING)
+        return self.sent[before:]
+
     def peer(self, name: str) -> Agent:
         """The stand-in for a peer, on which to call `move_to`, `offer` or `withdraw`.
 
@@ -203,10 +250,28 @@ class Harness(Generic[Tested]):
     def _play_until(self, end: int) -> None:
         host = self._host
         # The agent's requests are not carried out, and so need no pause.
-        while (moment := host.turn(host.step, host.round, NO_TIMERS, None, end, inf)[3]) < end:
-            host.agenda.take(moment)
+        while True:
+            moment = host.turn(host.step, host.round, NO_TIMERS, None, end, inf)[3]
+            if host.interruption >= 0:
+                self._take_calls()
+            elif moment < end:
+                host.agenda.take(moment)
+            else:
+                break
         mail, host.journal.batch.sent = host.journal.batch.sent, []
         self.sent += [message for message in mail if message.sender == self.agent.name]
+
+    def _take_calls(self) -> None:
+        host = self._host
+        for timer in [each for moment, each in host.agenda if moment == host.interruption]:
+            awaited, call = timer.arguments or (None, None)
+            if call is not None:
+                self.calls.append(OpenCall(call.id, *call.work))
+                self._awaited[call.id] = awaited, question_of(call, Counter()).row
+            elif awaited is not None:
+                answer_call(host, awaited, self._answers)
+            timer.cancel()
+        host.end_interruption()
 
 
 def _opened_by(performative: str) -> Protocol | None:

@@ -14,8 +14,10 @@ import cloudpickle
 from ..actors.runtime.agent.agenda import label
 from ..actors.runtime.agent.agent import Agent
 from ..actors.runtime.agent.port import Port
+from ..actors.runtime.calls.terms import Terms
 from ..actors.runtime.driver.plan import Placement, Plan
 from ..actors.runtime.driver.simulation import Simulation
+from ..actors.runtime.failures import CallRefused
 from ..actors.runtime.host import saving
 from ..actors.runtime.host.host import Host
 from ..actors.runtime.model import Model, build_system
@@ -46,6 +48,7 @@ class Probe:
     steps: int
     #: The modules that are the model's own code.
     own: frozenset[str]
+    calling: Terms
 
     def play(self, folder: Path) -> None:
         with self._start(folder) as simulation:
@@ -55,10 +58,18 @@ class Probe:
         places = self._places()
         before = {place: fingerprint(read()) for place, read in places.items()}
         calls = CallSpy(self.own.__contains__)
-        with calls.watching(), self._start(folder) as simulation:
-            copies = _Copies(self.model, _participants(simulation))
-            simulation.step(self.steps)
-            copied = [*copies.findings(), *_held_agents(_participants(simulation))]
+        sys.addaudithook(calls.audit)
+        try:
+            with calls.watching(), self._start(folder) as simulation:
+                copies = _Copies(self.model, _participants(simulation))
+                simulation.step(self.steps)
+                copied = [*copies.findings(), *_held_agents(_participants(simulation))]
+        except RunFailed as failure:
+            # The failure may follow from what was seen.
+            refused = isinstance(failure, CallRefused) and self.calling.offline
+            if not (calls.connections or (refused and (calls.unseeded or any(calls.sites)))):
+                raise
+            copied = []
         changed = [place for place, read in places.items() if fingerprint(read()) != before[place]]
         return Sightings(calls, changed, copied)
 
@@ -88,7 +99,9 @@ class Probe:
     def _start(self, folder: Path) -> Simulation:
         name = type(self.model).__name__
         model = self.model.model_copy(update={"check_slips": False})  # or the first would end it
-        return Simulation(Plan(name, model, self.seed, Placement("local"), folder))
+        return Simulation(
+            Plan(name, model, self.seed, Placement("local"), folder, calling=self.calling)
+        )
 
     def _places(self) -> Places:
         modules = [module for name, module in list(sys.modules.items()) if name in self.own]

@@ -8,6 +8,7 @@ from types import FrameType
 from typing import Any
 
 from ..actors.runtime.agent.port import Port
+from ..actors.runtime.host.hangs import activity_at
 from ..actors.runtime.slips.places import IsOwn
 from ..actors.runtime.slips.spies import BYSTANDERS, DrawSpy, site
 from ..actors.runtime.slips.state import fingerprint
@@ -16,6 +17,7 @@ from ..actors.runtime.slips.state import fingerprint
 Places = Mapping[str, Callable[[], object]]
 
 _CLOCKS = frozenset({"time", "monotonic", "perf_counter", "process_time", "now", "today", "utcnow"})
+_CONNECTING = frozenset({"socket.connect", "socket.sendto", "socket.getaddrinfo"})
 #: Through these, a call of the system's randomness is still the caller's own doing.
 _PLUMBING = frozenset({"random", "secrets", "uuid", "numpy"})
 
@@ -29,6 +31,14 @@ class CallSpy(DrawSpy):
         self.unseeded: dict[str, None] = {}
         #: What may or may not reach the history: clocks, and a library's own entropy.
         self.suspects: dict[str, None] = {}
+        #: The lines at which a handler opens a connection.
+        self.connections: dict[str, None] = {}
+
+    def audit(self, event: str, arguments: Any) -> None:
+        """An audit hook. A call's function runs in another thread, and so in no handler."""
+        frame = sys._getframe(1) if event in _CONNECTING else None
+        if frame and activity_at(frame) and (caller := self._caller(frame)[0]):
+            self.connections[site(caller)] = None
 
     def _called(self, frame: FrameType, event: str, function: Any) -> None:
         super()._called(frame, event, function)

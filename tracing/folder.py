@@ -68,6 +68,10 @@ class Run(BaseModel):
     outside: list[dict[str, Any]] = Field(default=[], repr=False)
     #: The first step before which somebody changed the paused run by hand, if anybody did.
     edited: list[int] = []
+    #: If it called outside: how many calls it `made`, their `seconds`, and how many it `reused`.
+    calls: dict[str, int | float] = {}
+    #: The limits on calls, which a resume or a fork goes on with.
+    call_terms: dict[str, Any] = Field(default={}, repr=False)
     failure: dict[str, Any] | None = None
 
     @field_serializer("metrics", "totals", when_used="json")
@@ -94,8 +98,8 @@ class Run(BaseModel):
         """One of the run's tables, whole. `.to_pandas()` makes it a DataFrame.
 
         Args:
-            name: `messages`, `metrics`, `decisions`, `events`, `states`, `world`, `learnt` or
-                `learnt_at_start`.
+            name: `messages`, `metrics`, `decisions`, `events`, `states`, `world`, `calls`,
+                `learnt` or `learnt_at_start`.
 
         Returns:
             An Arrow table, which is empty if the run has no such rows.
@@ -108,6 +112,10 @@ class Run(BaseModel):
 
         from .schema import LEARNT, STREAMED
 
+        if name == "calls" and self.folder is not None:  # its file lags while the run goes on
+            from .calls import calls_table, read_answers
+
+            return calls_table(read_answers(self.folder).values())
         tables = []
         for part in self.parts(name):
             try:
@@ -155,8 +163,8 @@ class Run(BaseModel):
         """
         from .schema import STREAMED
 
-        if name not in (*STREAMED, *LEARNT_FILES):
-            raise BadInput(unknown("table", name, (*STREAMED, *LEARNT_FILES)))
+        if name not in (tables := (*STREAMED, "calls", *LEARNT_FILES)):
+            raise BadInput(unknown("table", name, tables))
         if self.folder is None:
             raise BadInput("this run has no folder")
         _bring_up_to_date(self.folder)

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from ..errors import BadInput
 from ..protocol.message import ENVIRONMENT
 from .folder import LEARNT_FILES, Run, load
-from .schema import LEARNT, STREAMED
+from .schema import CALLS, LEARNT, STREAMED
 
 Database = duckdb.DuckDBPyConnection
 #: A run, or its folder.
@@ -45,7 +45,13 @@ STAND_INS = pa.schema(
     | {"notice": pa.int64()}
 )
 _STORED_AS = {"string": "BYTE_ARRAY", "int64": "INT64", "double": "DOUBLE"}
-_SCHEMAS = {**STREAMED, **dict.fromkeys(LEARNT_FILES, LEARNT), "acl": ACL, "stand_ins": STAND_INS}
+_SCHEMAS = {
+    **STREAMED,
+    **dict.fromkeys(LEARNT_FILES, LEARNT),
+    "calls": CALLS,
+    "acl": ACL,
+    "stand_ins": STAND_INS,
+}
 #: `moves()` is `messages` as threads are judged, with each stand-in under its principal's name.
 _AS_SENT = "FROM messages"
 _MOVES = """SELECT messages.* REPLACE (

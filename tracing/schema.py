@@ -42,3 +42,19 @@ STREAMED = {
 }
 
 LEARNT = _schema(agent=_TEXT, table=_TEXT, state=_TEXT, action=_TEXT, value=pa.float64())
+
+CALLS = _schema(
+    **_WHEN_AND_WHO,
+    id=_TEXT,
+    cause=_TEXT,
+    function=_TEXT,
+    arguments=_TEXT,
+    result=_TEXT,
+    result_type=_TEXT,
+    error=_TEXT,
+    attempts=_WHOLE,
+    seconds=pa.float64(),
+    due=_WHOLE,
+    reused=_WHOLE,
+    key=_TEXT,
+)

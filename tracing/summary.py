@@ -25,6 +25,9 @@ def summary_rows(run: Any) -> list[tuple[str, str]]:
         (run.status, f"{run.steps:,} steps, {run.messages:,} messages, {run.wall_seconds:.2f} s"),
         *(("note", f"{n:,} {_COUNTED.get(kind, kind)}") for kind, n in run.counts.items()),
     ]
+    if calls := run.calls:
+        made = f"{calls['made']:,} made, in {calls['seconds']:,.1f} s together"
+        rows.append(("outside calls", f"{made}; {calls['reused']:,} answers reused"))
     if run.recoveries:
         rows.append(("recoveries", str(run.recoveries)))
     if run.edited:

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from ..errors import BadInput
 from .batch import Batch, json_logger
+from .calls import CALLS_LOG, CALLS_TABLE
 from .digest import Digest
 from .files import parquet_bytes, write_bytes, write_json, write_parquet
 from .folder import LEARNT_FILES, Run, load
@@ -26,8 +27,8 @@ from .schema import LEARNT, STREAMED
 CHECKPOINT_FILES = f"checkpoints/{'[0-9]' * 12}.checkpoint"
 
 _LOCK = ".lock"
-_WHOLE_FILES = ("run.json", *(f"{name}.parquet" for name in LEARNT_FILES))
-_OWN_NAMES = (*_WHOLE_FILES, "log.jsonl", *STREAMED, _LOCK, CHECKPOINT_FILES)
+_WHOLE_FILES = ("run.json", CALLS_TABLE, *(f"{name}.parquet" for name in LEARNT_FILES))
+_OWN_NAMES = (*_WHOLE_FILES, "log.jsonl", CALLS_LOG, *STREAMED, _LOCK, CHECKPOINT_FILES)
 #: What a writer that was killed may have left half written.
 _DRAFTS = (
     *(f".{name}.draft" for name in _WHOLE_FILES),

@@ -2,6 +2,7 @@
 
 import traceback
 from pathlib import Path
+from typing import Any
 
 from ...errors import FailureKind, ProtocolViolation, RunFailed
 
@@ -61,3 +62,16 @@ def lost(name: str) -> HostLost:
 
 class Unsaveable(RunFailed):
     """State that cannot be pickled. The run can go on, without checkpoints."""
+
+
+class CallStopped(RunFailed):
+    """An outside call has no answer for its agent. The run can be resumed."""
+
+    def __init__(self, *details: Any, **named: Any) -> None:
+        super().__init__(*details, **named)
+        #: For the run's record: no handler is at fault.
+        self.in_call = True
+
+
+class CallRefused(CallStopped):
+    """A call was not made, since the run is offline, has spent its budget or lacks a secret."""

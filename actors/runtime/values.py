@@ -10,7 +10,7 @@ import hashlib
 import json
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from enum import Enum
 from functools import reduce
@@ -21,6 +21,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from pydantic import BaseModel
+
+from .secrecy import SECRET_TYPES, blank, scrubbed, text_of
 
 _SEQUENCES: dict[str, type] = {"$tuple": tuple, "$set": set, "$frozenset": frozenset}
 _TAGS = {kind: tag for tag, kind in _SEQUENCES.items()}
@@ -41,15 +43,25 @@ def encode(value: Any) -> Any:
     return _Encoder().encode(value)
 
 
-def digest_of(value: Any, stand_in: Callable[[Any], Any] | None = None) -> str:
+def digest_of(
+    value: Any, stand_in: Callable[[Any], Any] | None = None, secrets: Iterable[str] = ()
+) -> str:
     """A hash of any value's types and contents, which is the same in every process.
 
     Args:
         value: What to hash.
         stand_in: Gives what to hash for a class or function, in place of its name.
+        secrets: Texts that are to count for nothing, as the values of secret types never do.
     """
-    text = json.dumps(_Describer(stand_in).encode(value))
+    text = scrubbed(json.dumps(_Describer(stand_in).encode(value)), secrets, data=True)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def secrets_in(value: Any) -> set[str]:
+    """What the values of pydantic's secret types hold, at any depth."""
+    describer = _Describer(None)
+    describer.encode(value)
+    return describer.secrets
 
 
 def decode(data: Any, script: str) -> Any:
@@ -93,6 +105,7 @@ def attributes(model: BaseModel) -> dict[str, Any]:
 class _Encoder:
     def __init__(self) -> None:
         self._within: set[int] = set()
+        self.secrets: set[str] = set()
 
     def encode(self, value: Any) -> Any:
         kind = type(value)
@@ -123,6 +136,9 @@ class _Encoder:
             return {"$bytes": value.hex()}
         if isinstance(value, type | FunctionType | BuiltinFunctionType):
             return self.named(value)
+        if isinstance(value, SECRET_TYPES):
+            self.secrets.add(text_of(value))
+            return {"$secret": self.encode(kind)}
         if isinstance(value, Enum):
             return {"$enum": self.encode([kind, value.value])}
         if kind is np.ndarray or isinstance(value, np.generic):
@@ -243,6 +259,7 @@ _MAKERS: dict[str, Callable[[Any], Any]] = {
     **_SEQUENCES,
     "$dict": dict,
     "$float": float,
+    "$secret": blank,
     "$bytes": bytes.fromhex,
     "$enum": lambda parts: parts[0](parts[1]),
     "$numpy": lambda parts: _numpy(*parts),

@@ -96,6 +96,8 @@ def replay_command(run: Run) -> str | None:
     agent, cause = failure.get("agent"), failure.get("cause")
     if run.folder is None or run.digest is None or agent in (None, run.model):
         return None
+    if failure.get("in_call"):
+        return None
     if not (failure.get("traceback") or cause) or failure.get("kind") in ("slip", "lost"):
         return None
     words = ["comity", "replay", str(run.folder), "--agent", str(agent)]
@@ -107,7 +109,7 @@ def _play(player: Player, run: Run) -> Replay:
     recorded = run.failure if run.failure and run.failure.get("agent") == player.name else None
     try:
         player.play()
-        if recorded and recorded.get("traceback"):
+        if recorded and recorded.get("traceback") and not recorded.get("in_call"):
             notes.append("In the run it failed here. This time it did not.")
     except Parted as parted:
         difference = str(parted)

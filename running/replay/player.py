@@ -5,7 +5,7 @@ says in which round each message arrived and each timer fired. The environment's
 in the trace, but need not be, since they come first and last in a step.
 """
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,8 +18,10 @@ from ...actors.runtime.agent.agenda import (
     Timer,
 )
 from ...actors.runtime.agent.agent import Agent
+from ...actors.runtime.agent.calling import hand_in, list_wants, pause_for
 from ...actors.runtime.agent.commons import Bulletin
 from ...actors.runtime.agent.copying import copied
+from ...actors.runtime.calls.wording import question_of
 from ...actors.runtime.host import control, outside
 from ...actors.runtime.host.host import Host
 from ...actors.runtime.host.transport import concerns
@@ -50,6 +52,7 @@ class Player(Host):
         self.recording, self.name, self.agent, self.stop = recording, name, agent, stop
         self.received = self.matched = self.unrecorded = 0
         self._firing: list[Timer] = []
+        self._asked: Counter[tuple[str, str]] = Counter()
         self.spawned: dict[str, Agent] = {}
         #: The recorded rows of each table that it has yet to make.
         self._records: dict[str, deque[Record]] = {table: deque() for table in RECORDS}
@@ -173,11 +176,40 @@ class Player(Host):
     def _due(self) -> str | None:
         """The id of the next timer, if it is due in this step."""
         self._firing = [timer for timer in self._firing if timer.callback is not None]
+        self._see_to_calls()
         if self._firing:
             return f"{self.name}@{self._firing[0].number}"
         if self.agenda.next_moment() >= self.step * PHASES + SHARING:
             return None
         return f"{self.name}@{self.agenda.first().number}"
+
+    def _see_to_calls(self) -> None:
+        """Where a call's own timers are next, fire them, and give the recorded answers."""
+        agenda, end = self.agenda, self.step * PHASES + SHARING
+        while True:
+            if self._firing:
+                if self._firing[0].callback is not pause_for:
+                    return
+                self.fire([self._firing.pop(0)])
+            elif (moment := agenda.next_moment()) == self.interruption:
+                self._answer_calls()
+            elif moment < end and agenda.first().callback is pause_for:
+                self._firing = [each for each in agenda.take(moment) if each.callback is not None]
+            else:
+                return
+
+    def _answer_calls(self) -> None:
+        recording, wants = self.recording, list_wants(self, self.step)
+        for call in wants.calls:
+            question = question_of(call, self._asked, recording.plan.secrets)
+            answer = recording.answers.get(call.id)
+            if answer is None and recording.run.status != "finished":
+                continue
+            if answer is None or answer.key != question.row.key:
+                was = f"{answer.function}({answer.arguments[1:-1]:.200})" if answer else "no call"
+                problem = f"asked for {question}, where the run has {was}"
+                raise Parted(self._told(problem))
+        hand_in(self, recording.answers)
 
     def _fire_next(self) -> None:
         """Fire one timer alone, so that a difference or a breakpoint is met where it arises."""

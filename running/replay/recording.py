@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from heapq import merge
 from operator import itemgetter
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -25,6 +26,7 @@ from ...errors import BadInput
 from ...protocol.content import Content
 from ...protocol.message import ENVIRONMENT, Departed, Message
 from ...protocol.timing import ARRIVAL_STEP_SQL, arrival
+from ...tracing.calls import read_answers
 from ...tracing.conversations import protocols_of
 from ...tracing.folder import Run
 from ...tracing.query import Database, batches, literal, records, scalar
@@ -91,6 +93,8 @@ class Recording:
         #: The steps before which each agent crashed or came back, with the event's kind.
         self.outages: defaultdict[str, dict[int, list[str]]] = defaultdict(dict)
         self._offers: list[Row] = []
+        #: The answers to outside calls, by the calls' ids.
+        self.answers = {each.id: each for each in read_answers(run.folder or Path()).values()}
         for event in records(database, "FROM events WHERE kind <> 'timer'"):
             self._note(event)
         #: The first step that the trace does not reach.

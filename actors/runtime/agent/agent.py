@@ -1,7 +1,7 @@
 """The class that users' agents derive from."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from ....errors import BadInput
 from ....protocol import fipa
@@ -9,6 +9,7 @@ from ....protocol.content import Content
 from ....protocol.message import ENVIRONMENT
 from ....protocol.performatives import plain_text
 from ....tracing.learnt import Table
+from .calling import CallingOut
 from .conversation import Conversation
 from .conversing import Conversing, Then
 from .isolation import isolated
@@ -16,10 +17,11 @@ from .participant import NAME_IS_TAKEN
 from .situated import Situated, matcher
 
 
-class Agent(Conversing, Situated):
+class Agent(Conversing, Situated, CallingOut):
     """The base of every agent: plain picklable state, and handlers marked with `@on`.
 
-    A handler never blocks. An exception in any handler, hook or callback fails the run.
+    A handler never blocks: `call_out` is for that. An exception in any handler, hook or callback
+    fails the run.
     In `__init__` the agent is not yet part of a run, so send, draw and set timers in `on_start`.
 
     Attributes:
@@ -113,11 +115,11 @@ class Agent(Conversing, Situated):
         """
         port, commons = self._port, self._port.host.commons
         if agent is None:
-            name, agent = None, name  # type: ignore[assignment]
+            name, agent = None, cast(Agent, name)
         if name is None:
             port.spawned += 1
             name = f"{type(agent).__name__.lower()}-{port.rank}-{port.spawned}"
-        given = plain_text(name)
+        given = plain_text(cast(str, name))
         copy = isolated(given, agent, check=port.host.rules.check_slips)
         if at is None and commons.area:
             at = vars(copy).get("position", commons.places.get(port.name))

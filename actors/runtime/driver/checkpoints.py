@@ -15,8 +15,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ....tracing.files import replacing
 from ....tracing.folder import Run
 from ....tracing.operation import without_operation
+from ..calls.desk import Standing
 from ..failures import Unsaveable
 from ..host.saving import SavedAgent
+from ..secrecy import holds_secret
 from .membership import Membership
 
 if TYPE_CHECKING:
@@ -37,6 +39,7 @@ class Checkpoint(NamedTuple):
     hosts: list[bytes]
     #: How many messages from outside it has already, or is waiting to send.
     outside: int
+    calls: Standing | None
 
 
 #: A checkpoint, and the participants in it.
@@ -56,7 +59,7 @@ class Checkpoints:
         origin = json.dumps([run.versions["code"], run.seed, settings], sort_keys=True)
         self._origin = hashlib.sha256(origin.encode()).hexdigest()[:16]
 
-    def save(self, checkpoint: Checkpoint) -> None:
+    def save(self, checkpoint: Checkpoint, secrets: set[str]) -> None:
         """Write one, whole or not at all, and drop all but the last two."""
         import cloudpickle
 
@@ -64,6 +67,8 @@ class Checkpoints:
             payload = cloudpickle.dumps(checkpoint)
         except Exception as error:
             raise Unsaveable(f"an agent that is yet to join cannot be pickled ({error})") from None
+        if holds_secret(payload, secrets):
+            raise Unsaveable("an agent or a call holds a secret, which is never stored")
         self.folder.mkdir(exist_ok=True)
         path = self.folder / f"{checkpoint.progress['steps']:012}.checkpoint"
         with replacing(path) as draft, draft.open("wb") as file:

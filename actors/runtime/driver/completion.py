@@ -30,6 +30,7 @@ def complete(plan: Plan, watch: Watcher | None = None, earlier: Run | None = Non
         watching,
         driver.guard,
     ):
+        driver.calls.stopping = interrupted
         while True:
             try:
                 driver.start()

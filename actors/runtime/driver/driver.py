@@ -24,9 +24,11 @@ from ..host.hangs import Hung, Watch
 from ..model import Model
 from ..placement.choice import Deployer, Placement
 from ..placement.deployment import Deployment, rare_collections
+from ..secrecy import scrubbed
 from ..slips.spies import DrawSpy
 from ..system import System
 from .building import build, rules_of
+from .calls import Calls
 from .crashes import Crashes
 from .guard import Guard
 from .membership import Membership
@@ -80,6 +82,8 @@ class Driver:
             raise
         self.storage.checkpoint_cost = copying_cost  # a guess: copying is much like pickling
         self.recorder = self.storage.recorder
+        self.calls = Calls(plan, self.run, self.guard)
+        self._undo.callback(self.calls.close)
         self.watch = Watch(plan.model.handler_timeout, partial(self.warn, "slow"))
 
     def start(self) -> None:
@@ -98,9 +102,11 @@ class Driver:
                 self.guard.placing(partial(population.restore, step, saved))
             if back:
                 self.storage.go_back(back)
+                self.calls.go_back(checkpoint and checkpoint.calls, self.run.steps)
             if checkpoint is None:
                 self.guard.placing(partial(population.change, 0, self._before_vacating))
-            self.guard.compare_constants()
+            if not (self.calls.desk and self.calls.desk.caller):  # a call may change a global
+                self.guard.compare_constants()
         if self.recorder.writer is not None and (actors := self.deployment.whereabouts()):
             self.recorder.log("info", "placed", actors=actors)
             self.recorder.writer.commit()
@@ -146,6 +152,7 @@ class Driver:
         began = perf_counter()
         run, writer, population = self.run, self.recorder.writer, self.population
         with self.guard, rare_collections():
+            self.calls.conclude(self.done)
             if not self.done and run.steps and self.storage.checkpointing:
                 self._checkpoint()
             self.write()
@@ -172,6 +179,10 @@ class Driver:
 
     def fail(self, error: BaseException) -> None:
         """Store what there is of a run that `error` has ended, and stop the hosts."""
+        if isinstance(error, RunFailed) and (secrets := self.calls.secrets):
+            error.reason = scrubbed(error.reason, secrets)
+            error.traceback = error.traceback and scrubbed(error.traceback, secrets)
+            error.args, error.__cause__, error.__context__ = (error.reason,), None, None
         try:
             with suppress(OSError):  # the first error is the one to report
                 if not (self._stored or self.storage.resuming):
@@ -194,8 +205,12 @@ class Driver:
             self.warn("replaying", "a global generator was used; playing again to see by whom")
         model = self.plan.model.model_copy(update={"check_slips": False})
         with redirect_stdout(None), redirect_stderr(None), ExitStack() as undo:
+            folder, terms = self.plan.folder, self.plan.calling
+            sources = (*filter(None, [folder]), *terms.sources)
+            calling = replace(terms, offline=True, sources=sources)
+            local = Placement("local")
             again = Driver(
-                replace(self.plan, model=model, placement=Placement("local"), folder=None)
+                replace(self.plan, model=model, placement=local, folder=None, calling=calling)
             )
             undo.callback(again._release)
             if first == 0:
@@ -229,6 +244,11 @@ class Driver:
             population.wake_environment(run.steps)
         due, population.due = population.due, None
         progress = population.deployment.advance(until, 0 if monitor.strict else SLICE_SECONDS, due)
+        while progress.interrupted:  # and then only that step is played on, to its end
+            run.steps, until = progress.step, progress.step + 1
+            self.calls.serve(population, progress.step)
+            due, population.due = population.due, None
+            progress = population.deployment.advance(until, 0, due)
         run.steps = max(run.steps, progress.step)
         requests, next_work = set[str](), progress.next_work
         if progress.requests:
@@ -275,7 +295,10 @@ class Driver:
     def _store(self, status: Literal["finished", "interrupted", "failed"], cut: Any = None) -> None:
         with suppress(HostLost):
             self.recorder.store(self.deployment, cut, here=True)
+        self.calls.store()
         self.run.status = status
+        if status == "finished":  # a path is of no use to those with whom the folder is shared
+            self.run.call_terms.pop("calls_from", None)
         self.recorder.log("error" if self.run.failure else "info", status, failure=self.run.failure)
         self.recorder.store(None)
 
@@ -302,7 +325,7 @@ class Driver:
         self.population.check_deliveries()
         began = perf_counter()  # the trace had to be written in any case
         self.guard.look(thorough=True)  # a checkpoint would not hold what a slip had changed
-        self.storage.checkpoint(self.population, began)
+        self.storage.checkpoint(self.population, self.calls, began)
 
     def _measure(self, results: dict[str, dict[str, Any]], measures: dict[str, Any]) -> None:
         run, model = self.run, self.plan.model

@@ -73,6 +73,8 @@ class Guard:
         self._due = perf_counter() + _SHORTEST_PAUSE
         self._placing = self._finished = False
         self._acquittals = [0, 0]
+        #: Whether an outside call has run in this process since this was last asked.
+        self.excuse: Callable[[], bool] = bool
 
     def calling(self, method: Callable[[], Answer]) -> Answer:
         """Call one of the model's own methods, such as `build`, in this process."""
@@ -121,11 +123,24 @@ class Guard:
             pause = PAUSE_PER_COST * (perf_counter() - began)
             self._due = began + min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
+    def before_calls(self) -> None:
+        """Look at a local host before outside calls run beside it, and change what they like."""
+        if self._is_local:
+            self.look(thorough=False)
+
+    def after_calls(self) -> None:
+        """Take things as outside calls have left them."""
+        if self.on and self._is_local and self.excuse():
+            self._lookout.begin()
+
     def look(self, thorough: bool) -> None:
         """Fail if anything has changed on any host. See `Lookout.look`."""
         if not self.on:
             return
         if self._is_local:
+            if self.excuse():
+                self._lookout.begin()
+                return
             if slips := self._lookout.look(thorough):
                 self._report([slips])
         else:

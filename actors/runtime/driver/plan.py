@@ -12,11 +12,12 @@ from ....errors import BadInput, RunFailed, unknown
 from ....tracing.folder import Run
 from ....tracing.learnt import LearntRow, start_from
 from ..agent.agent import Agent
+from ..calls.terms import Terms
 from ..host.outside import Outside
 from ..model import Model, build_system
 from ..placement.choice import Placement as Placement
 from ..settings.changing import check_names, seeded
-from ..settings.storing import exact_settings, plain_settings
+from ..settings.storing import exact_settings, plain_settings, secrets_of
 from ..sources.inputs import Inputs, changed_inputs, noting_reads
 from ..sources.scripts import stop_if_loading
 from ..system import System
@@ -43,6 +44,8 @@ class Plan:
     inputs: Inputs = field(default_factory=dict)
     #: What an earlier run of this plan was sent from outside, while it was paused.
     outside: list[Outside] = field(default_factory=list)
+    #: The terms of its outside calls, with the answers that are known.
+    calling: Terms = field(default_factory=Terms)
 
     def __post_init__(self) -> None:
         stop_if_loading()
@@ -118,6 +121,11 @@ class Plan:
             )
 
     @cached_property
+    def secrets(self) -> set[str]:
+        """What the model's secret settings hold."""
+        return set[str]().union(*secrets_of(self.model).values())
+
+    @cached_property
     def _rows(self) -> dict[str, list[LearntRow]]:
         rows = defaultdict(list)
         for row in self.learnt:
@@ -134,5 +142,6 @@ class Plan:
             space=None if system.space is None else system.space.as_data(),
             outside=list(map(as_record, self.outside)),
             placement=self.placement.kind,
+            call_terms=self.calling.as_record(),
             **self._settings,
         )

@@ -11,6 +11,7 @@ from ....tracing.batch import as_data
 from ....tracing.folder import Run, load
 from ..failures import Unsaveable
 from ..host.saving import SavedAgent
+from .calls import Calls
 from .checkpoints import Checkpoint, Checkpoints
 from .plan import Plan
 from .population import Population
@@ -59,14 +60,15 @@ class Storage:
             pause = max(_LEAST_PAUSE, _PAUSE_PER_COST * self.checkpoint_cost)
         return self.checkpointing and perf_counter() - self.checkpointed >= pause
 
-    def checkpoint(self, population: Population, began: float) -> None:
+    def checkpoint(self, population: Population, calls: Calls, began: float) -> None:
         """Save everyone's state. All that the hosts have noted must have been stored."""
         assert self._checkpoints and self.recorder.writer
         mark, progress = self.recorder.writer.mark(), self.run.model_dump(include=set(_PROGRESS))
         try:
             hosts = population.save()
             outside = len(self.run.outside)
-            self._checkpoints.save(Checkpoint(progress, mark, population.members, hosts, outside))
+            state = Checkpoint(progress, mark, population.members, hosts, outside, calls.standing)
+            self._checkpoints.save(state, calls.secrets)
         except Unsaveable as problem:
             self.checkpointing = False
             self.recorder.warn("no checkpoints", f"{problem}, so a recovery would begin at step 0")

@@ -16,8 +16,9 @@ from ....errors import BadInput
 from ....tracing.batch import as_data, spelt_out
 from ....tracing.operation import OPERATION_SETTINGS, without_operation
 from ..model import Model
-from ..values import assemble, attributes, decode, digest_of, encode
-from .changing import own_copy, validated, with_given
+from ..secrecy import MASK, scrubbed
+from ..values import assemble, attributes, decode, digest_of, encode, secrets_in
+from .changing import changed, own_copy, validated, with_given
 
 
 def plain_settings(model: Model) -> dict[str, Any]:
@@ -30,6 +31,8 @@ def plain_settings(model: Model) -> dict[str, Any]:
             dumped = {name: f"<{type(value).__name__}>"}
             with suppress(Exception):
                 dumped = {name: as_data(value)}
+        if name != "network" and (secrets := secrets_in(value)):  # a serializer may show them
+            dumped = json.loads(scrubbed(json.dumps(dumped), secrets, data=True))
         settings |= dumped
     return dict(spelt_out(settings))
 
@@ -72,7 +75,28 @@ def restored(kind: type[Model], plain: Mapping[str, Any], exact: Mapping[str, An
         other = [name for name in other if name not in plain or shown[name] != plain[name]]
     if other:
         raise BadInput(f"the setting {', '.join(other)} does not come back as it was in the run")
-    return with_given(model, exact.get("given", plain))
+    return _with_default_secrets(with_given(model, exact.get("given", plain)))
+
+
+def secrets_of(model: Model) -> dict[str, set[str]]:
+    """The secrets that each setting or private attribute holds, for those that hold any."""
+    own = (pair for pair in _state(model).items() if pair[0] not in Model.model_fields)
+    return {name: secrets for name, value in own if (secrets := secrets_in(value))}
+
+
+def _with_default_secrets(model: Model) -> Model:
+    """A record holds no secret, but a default may find it again, as in the environment."""
+    fields, given = type(model).model_fields, model.model_fields_set
+    for name, secrets in secrets_of(model).items():
+        if MASK in secrets and name in fields and name not in given:
+            with suppress(Exception):  # with no key, a run can still use its recorded answers
+                default = fields[name].get_default(
+                    call_default_factory=True, validated_data=dict(model)
+                )
+                again = changed(model, {name: default})
+                if digests(again) == digests(model):
+                    model = with_given(again, given)
+    return model
 
 
 def digests(model: Model) -> dict[str, str]:
