@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .actors.runtime.monitoring import invariant as invariant
     from .actors.runtime.monitoring import measure as measure
     from .actors.runtime.placement.launcher import local_ray as local_ray
+    from .actors.runtime.resources import Resources as Resources
     from .actors.runtime.system import System as System
     from .environment.contract import Environment as Environment
     from .environment.space import Graph as Graph
@@ -66,6 +67,7 @@ _HOMES = {
     "Answers": ".actors.runtime.agent.conversation",
     "Array": ".protocol.array",
     "BadInput": ".errors",
+    "Resources": ".actors.runtime.resources",
     "CallFailure": ".actors.runtime.agent.calling",
     "Bids": ".actors.runtime.agent.conversation",
     "Content": ".protocol.content",

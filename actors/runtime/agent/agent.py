@@ -28,6 +28,8 @@ class Agent(Conversing, Situated, CallingOut):
         watch: Set this on the class to a tuple of names of attributes or properties. Their changes
             are recorded, and measures and invariants can see them.
         durable: Set this on the class to a tuple of the attributes that outlast a crash.
+        resources: Set this on the class to a `Resources`, for the CPUs, GPUs or memory that each
+            of its agents needs on Ray.
         position: Where the agent was as the step opened, if the system has a `Plane` or a `Grid`.
         space: The system's `Plane`, `Grid` or `Graph`.
     """

@@ -72,7 +72,7 @@ class Driver:
         self._stored = False
         self._undo = ExitStack()
         self._undo.callback(forget_constants)
-        self._deployer = Deployer(plan.placement, type(plan.model), len(participants), self._undo)
+        self._deployer = Deployer(plan.placement, type(plan.model), participants, self._undo)
         try:
             self.storage = Storage(
                 plan, self.run, bool(earlier), self._deployer.prepare, self._undo
