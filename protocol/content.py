@@ -8,7 +8,7 @@ an object could tell of its past, such as which fields were given, follows from 
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -184,6 +184,13 @@ def vet(content: object) -> None:
 def to_json(content: Content) -> bytes:
     """Give a content in the form that the wire and the trace share."""
     return content.__pydantic_serializer__.to_json(content)
+
+
+def all_to_json(contents: Sequence[Any]) -> list[bytes | None]:
+    """`to_json` for many contents, among which None stays None."""
+    if len(kinds := set(map(type, contents))) == 1 and NoneType not in kinds:
+        return list(map(contents[0].__pydantic_serializer__.to_json, contents))
+    return [None if content is None else to_json(content) for content in contents]
 
 
 def from_json(kind: type[Kind], text: str | bytes) -> Kind:

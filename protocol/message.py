@@ -53,6 +53,9 @@ class Message(Struct, Generic[Said], frozen=True, gc=False):
     copy: int = 0
 
 
+FIELDS = Message.__struct_fields__
+
+
 class NotUnderstood(Content):
     """The runtime's answer to a message that has no handler."""
 

@@ -3,15 +3,17 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import pydantic_core
 
 #: JSON has no word for these numbers, so files hold them as text that `float` reads.
 _NOT_FINITE = ("Infinity", "-Infinity", "NaN")
-
+_STRICT = json.JSONEncoder(allow_nan=False)
 
 #: Added to a rank for a row that is made before a step's first round, or after its last.
 BEFORE_THE_STEP, AFTER_THE_STEP = -(1 << 61), 1 << 61
@@ -34,6 +36,12 @@ class Batch:
     rows: defaultdict[str, list[tuple[Any, ...]]] = field(default_factory=lambda: defaultdict(list))
     log: list[str] = field(default_factory=list)
     protocols: dict[str, Any] = field(default_factory=dict)
+
+
+def transposed(rows: Iterable[Sequence[Any]], width: int) -> list[list[Any]]:
+    """The columns of some rows. `zip` would make an iterator for each row, and is much slower."""
+    cells = reduce(iadd, rows, list[Any]())
+    return [cells[column::width] for column in range(width)]
 
 
 def as_json(value: Any) -> str:
@@ -70,7 +78,7 @@ def _from_numpy(value: Any) -> Any:
 
 def _log_line(record: Any, **options: Any) -> str:
     try:
-        return json.dumps(record, allow_nan=False)
+        return _STRICT.encode(record)
     except (TypeError, ValueError):
         return json.dumps({name: _loggable(value) for name, value in record.items()})
 
@@ -90,6 +98,11 @@ class _Lines:
     def __init__(self, lines: list[str]) -> None:
         self.debug = self.info = self.warning = self.error = self.critical = lines.append
         self.exception = lines.append
+
+
+def info_line(**record: Any) -> str:
+    """The line that a `json_logger`'s `info` gives, for when a logger would cost too much."""
+    return _log_line(record | {"level": "info"})
 
 
 def json_logger(lines: list[str], **context: Any) -> Any:

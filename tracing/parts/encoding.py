@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import astuple
 
-from ...protocol.content import to_json
-from ...protocol.message import Message
+from ...protocol.content import all_to_json
+from ...protocol.message import FIELDS, Message
 from ...protocol.timing import arrival, departure, shuffled_place
-from ..batch import AFTER_THE_STEP, Batch
+from ..batch import AFTER_THE_STEP, Batch, transposed
 from ..digest import ROW_SIZE
 from ..schema import MESSAGES, STREAMED
 from .chunks import FAR, FATES, Chunk, Key
@@ -55,8 +55,9 @@ def encode(batch: Batch) -> list[Chunk]:
 
 
 def _columns(sent: list[Message[Any]], batch: Batch) -> dict[str, Any]:
-    fields = zip(*map(astuple, sent), strict=True)
-    columns: dict[str, Any] = dict(zip(Message.__struct_fields__, fields, strict=True))
+    columns: dict[str, Any] = dict(
+        zip(FIELDS, transposed(map(astuple, sent), len(FIELDS)), strict=True)
+    )
     contents, protocols = columns["content"], columns["protocol"]
     kinds = list(map(type, contents))
     # One content may be sent many times, and is encoded and held once.
@@ -66,13 +67,14 @@ def _columns(sent: list[Message[Any]], batch: Batch) -> dict[str, Any]:
     if len(firsts) < len(contents):
         columns["content_place"] = places
         contents = [contents[place] for place in firsts.tolist()]
-    columns["content"] = [None if said is None else to_json(said) for said in contents]
+    columns["content"] = all_to_json(contents)
     names = {kind: kind.__name__ for kind in set(kinds)} | {NoneType: None}
     columns["content_type"] = list(map(names.__getitem__, kinds))
-    columns["protocol"] = [None if table is None else table.name for table in protocols]
-    for name, table in dict(zip(columns["protocol"], protocols, strict=True)).items():
-        if table is not None:
-            batch.protocols[name] = json.loads(table.definition)
+    if any(protocols):
+        columns["protocol"] = [None if table is None else table.name for table in protocols]
+        for name, table in dict(zip(columns["protocol"], protocols, strict=True)).items():
+            if table is not None:
+                batch.protocols[name] = json.loads(table.definition)
     if batch.shuffled_by is not None:
         seed_at = cache(batch.shuffled_by)
         arrivals = ((*arrival(m.step, m.round, m.delay), m.sender) for m in sent)
@@ -81,7 +83,10 @@ def _columns(sent: list[Message[Any]], batch: Batch) -> dict[str, Any]:
 
 
 def _messages(given: Mapping[str, Any]) -> Chunk:
-    columns = {field.name: _array(given[field.name], field.type) for field in _ENVELOPE}
+    ids, columns = _array(given["id"], pa.string()), {}
+    for field in _ENVELOPE:  # outside a protocol, a message's conversation is its own id
+        values = given[field.name]
+        columns[field.name] = ids if values == given["id"] else _array(values, field.type)
     columns["receivers"] = pa.array(given["receivers"], pa.list_(pa.string()))
     contents = pa.array(given["content"], pa.large_string())
     places = np.asarray(given.get("content_place", range(len(contents))), np.int64)
@@ -107,7 +112,7 @@ def measured(messages: pa.Table, contents: pa.Array) -> tuple[Any, Any]:
 def _rows(name: str, rows: Sequence[tuple[Any, ...]]) -> Iterator[Chunk]:
     schema = STREAMED[name]
     for first in range(0, len(rows), _ROWS):
-        orders, *values = zip(*rows[first : first + _ROWS], strict=True)
+        orders, *values = transposed(rows[first : first + _ROWS], 1 + len(schema))
         table = pa.table(list(map(_array, values, schema.types)), schema=schema)
         order = np.array(orders, np.int64)
         rounds = np.where(order >= AFTER_THE_STEP, FAR - 1, table["round"].to_numpy())

@@ -7,6 +7,7 @@ of its hosts' next moments. Timers fire only while no message is in flight.
 from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 from inspect import isasyncgen, iscoroutine, isgenerator
+from types import FunctionType, MethodType
 from typing import Any
 
 from msgspec import Struct
@@ -114,6 +115,8 @@ def nothing() -> None:
 
 def label(callback: Callable[..., object]) -> str:
     """A callback's name."""
+    if type(callback) is MethodType and type(callback.__func__) is FunctionType:
+        return callback.__qualname__
     callback = getattr(callback, "func", callback)
     return str(getattr(callback, "__qualname__", type(callback).__name__))
 

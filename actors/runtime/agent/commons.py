@@ -8,12 +8,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ....environment.cells import Cells
-from ....environment.space import Area, Graph, Place, Space, checked_reach
+from ....environment.crowd import all_neighbours
+from ....environment.space import Area, Graph, Place, Plane, Space, checked_reach
 from ....errors import BadInput
 from .directory import Directory
 from .frozen import FrozenDict
 
 Properties = Mapping[str, Any]
+
+#: All neighbours are found at once if one agent in so many looked around here, and this many more.
+_ONE_IN, _MORE = 6, 100
 
 
 class Bulletin(NamedTuple):
@@ -40,7 +44,10 @@ class Commons:
         #: Made only once somebody here looks around.
         self._cells: Cells | None = None
         self._copy: FrozenDict | None = None
+        #: Neighbours that are known already: in a graph, or on a plane where many look around.
         self._linked: dict[str, list[str]] = {}
+        #: How many have looked around since the places last changed, and how many did before.
+        self._looks = self._earlier_looks = 0
 
     def need_area(self) -> Area:
         """The plane or grid, for something that takes one."""
@@ -51,8 +58,11 @@ class Commons:
 
     def around(self, name: str, kind: type | None, reach: float | None) -> list[str]:
         """The others within an agent's reach, in the model's order."""
-        if isinstance(self.space, Graph) and reach is None:
-            return self._of_kind(self._linked.get(name) or self._link(name, self.space), kind)
+        if reach is None:
+            self._looks += 1
+            names = self._linked.get(name)
+            if names is not None or (names := self._link(name)) is not None:
+                return names if kind is None else self._of_kind(names, kind)
         place = self.places.get(name)
         if place is None:
             self.need_area()
@@ -93,6 +103,10 @@ class Commons:
         """Move agents, or give newcomers their places."""
         self.places.update(places)
         self._copy = None
+        if self._looks:
+            self._looks, self._earlier_looks = 0, self._looks
+        if self.area and self._linked:
+            self._linked, self._cells = {}, None
         if self._cells is not None:
             self._cells.move(places)
 
@@ -115,7 +129,8 @@ class Commons:
 
     def update(self, places: Mapping[str, Place], left: Iterable[str]) -> None:
         """Apply the changes of membership between two steps."""
-        self._linked.clear()
+        if self.area is None:
+            self._linked.clear()
         for name in left:
             self.places.pop(name, None)
             if self._cells is not None:
@@ -132,11 +147,16 @@ class Commons:
         }
         return Bulletin(dict(self.places), {}, offers)
 
-    def _link(self, name: str, graph: Graph) -> list[str]:
-        ranks = self._directory.ranks
-        present = [other for other in graph.links.get(name, ()) if other in ranks]
-        self._linked[name] = names = sorted(present, key=ranks.__getitem__)
-        return names
+    def _link(self, name: str) -> list[str] | None:
+        space, ranks = self.space, self._directory.ranks
+        if isinstance(space, Graph):
+            present = [other for other in space.links.get(name, ()) if other in ranks]
+            self._linked[name] = sorted(present, key=ranks.__getitem__)
+        elif isinstance(space, Plane):
+            many = _MORE + len(self.places) // _ONE_IN
+            if self._looks == (1 if self._earlier_looks >= many else many):
+                self._linked = all_neighbours(space, self.copy_of_places()) or {}
+        return self._linked.get(name)
 
     def _of_kind(self, names: list[str], kind: type | None) -> list[str]:
         if kind is None:

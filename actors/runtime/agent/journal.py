@@ -8,7 +8,7 @@ from ....protocol.content import to_json
 from ....protocol.message import Message
 from ....protocol.performatives import plain_text
 from ....protocol.timing import departure
-from ....tracing.batch import AFTER_THE_STEP, Batch, as_json, json_logger
+from ....tracing.batch import AFTER_THE_STEP, Batch, as_json, info_line, json_logger
 from ..rules import RunRules
 
 #: A warning is always counted, but a host logs only so many of one kind.
@@ -97,6 +97,11 @@ class Journal:
         host = self.host
         conversation = getattr(host.handling, "conversation", None)
         return json_logger(self._lines, agent=port.name, step=host.step, conversation=conversation)
+
+    def finished(self, port: Named, sent: int) -> None:
+        """Log that a participant has had its last step."""
+        where = {"agent": port.name, "step": self.host.step, "conversation": None}
+        self._lines.append(info_line(**where, sent=sent, event="finished"))
 
     def warn(self, kind: str, port: Named, **details: Any) -> None:
         """Count something that the run's summary should mention, and log it."""

@@ -60,7 +60,10 @@ class Participant:
         host = port.host
         if performative not in host.performatives:
             host.check_performative(performative)
-        if receivers := host.directory.addresses(to):
+        receivers = port.addressed
+        if to is not receivers and (receivers := host.directory.addresses(to)) is to:
+            port.addressed = receivers
+        if receivers:
             port.post(receivers, performative, content)
 
     def reply(

@@ -39,7 +39,7 @@ class Port:
 
     __slots__ = (
         "name", "rank", "host", "agent", "handlers", "open", "views", "sent", "timers", "sweep_at",
-        "watcher", "spawned",
+        "watcher", "spawned", "addressed",
         "_broken_off", "_forgotten_up_to",
     )  # fmt: skip
 
@@ -55,6 +55,8 @@ class Port:
         self.sent = 0
         self.timers = 0
         self.spawned = 0
+        #: The last tuple of names that it sent to, which needs no check if it comes again.
+        self.addressed: tuple[str, ...] = ()
         self.watcher: Watcher | None = None
         self.sweep_at = _FIRST_SWEEP
         #: The step in which each was broken off, and the latest of those no longer listed.

@@ -36,7 +36,7 @@ def _listed(kind: type, attribute: str) -> tuple[str, ...]:
 class Watcher:
     """The values that one participant's watched attributes had when they were last seen."""
 
-    __slots__ = ("subject", "names", "derived", "timed", "_read", "_seen")
+    __slots__ = ("subject", "names", "derived", "timed", "_read", "_seen", "_texts")
 
     def __init__(self, subject: object, names: tuple[str, ...]) -> None:
         self.subject = subject
@@ -48,6 +48,7 @@ class Watcher:
         self.timed = any("now" in code.co_names for code in codes)
         self._read = _reader(names)
         self._seen: tuple[Any, ...] = (_Unset,) * (len(names) + 1)
+        self._texts = [""] * len(names)
 
     def look(self, port: Named, journal: Journal, cause: str | None) -> None:
         """Note each attribute that has changed."""
@@ -66,9 +67,10 @@ class Watcher:
             elif value is _Unset or _equal(value, before):
                 continue
             seen[place] = value = frozen(value)
-            scalar = type(value) in SCALARS
-            text = self._text(name, value) if journal.tracing or not scalar else ""
-            if scalar or before is _Unset or text != as_text(before):
+            if not journal.tracing:
+                journal.state(port.rank, port.name, name, value, "", cause)
+            elif (text := self._text(name, value)) != self._texts[place]:
+                self._texts[place] = text  # an array, or what holds a NaN, never equals itself
                 journal.state(port.rank, port.name, name, value, text, cause)
         seen[-1] = seen[0]
         self._seen = tuple(seen)

@@ -235,19 +235,21 @@ def _take_held(host: Host, port: Port) -> list[Message[Any]]:
 def _final_state(port: Port, measured: bool, held: list[Message[Any]]) -> FinalState:
     agent, host = port.agent, port.host
     assert isinstance(agent, Agent)
-    ask = partial(asking, port.name, host.step)
-    if host.commons.area and port.rank:
-        ask(
-            "after its last step",
-            partial(check_position, agent, host.commons.places.get(port.name)),
-        )
-    results = ask("giving its results", lambda: _results_of(agent)) if measured else {}
-    learnt = ask("giving its tables", lambda: table_rows(port.name, agent.tables()))
+    name, step = port.name, host.step
+    place = host.commons.places.get(name)
+    if host.commons.area and port.rank and getattr(agent, "position", None) is not place:
+        check = partial(check_position, agent, place)
+        asking(name, step, "after its last step", check)
+    results, learnt = {}, []
+    if measured and getattr(agent.results, "__func__", None) is not Agent.results:
+        results = asking(name, step, "giving its results", partial(_results_of, agent))
+    if getattr(agent.tables, "__func__", None) is not Agent.tables:
+        learnt = asking(name, step, "giving its tables", lambda: table_rows(name, agent.tables()))
     if host.outbox:
         problem = f"{host.outbox[0].sender} sent a message after its last step"
         raise RunFailed(problem, port.name, host.step)
     if host.tracing:
-        host.journal.logger(port).info("finished", sent=port.sent)
+        host.journal.finished(port, port.sent)
     return FinalState(port.name, port.rank, port.sent, results, learnt, port.open_ends(), held)
 
 

@@ -169,7 +169,7 @@ class Host(Platform):
             raise self._unsettled(mail)
         if self.shuffled:
             self.shuffle(mail)
-        ports, watching, arrived = self.ports, self.watching, 0
+        ports, watching, arrived = self.ports, self.watching and self.tracing, 0
         try:
             for message in mail:
                 self.handling = message
@@ -216,6 +216,10 @@ class Host(Platform):
                     for name in message.receivers:
                         if (port := ports.get(name)) and port.watcher:
                             port.watcher.look(port, self.journal, message.id)
+            if self.watching and not watching:  # with no trace, a change needs no cause
+                for name, message in {to: m for m in mail for to in m.receivers}.items():  # noqa: B007
+                    if (port := ports.get(name)) and port.watcher:
+                        port.watcher.look(port, self.journal, None)
         except (Exception, SystemExit) as error:
             self._hold_back(mail, message, name)
             raise self._failed(error, name) from error

@@ -6,14 +6,16 @@ import sys
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from operator import attrgetter
+from types import NoneType
 from typing import Any
 
 from msgspec.structs import astuple
 
 from ....errors import RunFailed
-from ....protocol.content import Content, from_json, to_json
-from ....protocol.message import Message
+from ....protocol.content import Content, all_to_json, from_json
+from ....protocol.message import FIELDS, Message
 from ....protocol.table import from_definition
+from ....tracing.batch import transposed
 from ..agent.commons import Bulletin
 from ..classes import descendants
 
@@ -57,7 +59,8 @@ class Wire:
         self.here: set[str] = set()
         #: How many messages have left for other hosts, counting each receiver.
         self.crossed = 0
-        self.keys: dict[type, int | str] = {kind: number for number, kind in enumerate(shipped)}
+        self.keys: dict[type, int | str | None] = {kind: n for n, kind in enumerate(shipped)}
+        self.keys[NoneType] = None
         self.kinds: dict[int | str, type[Content]] = dict(enumerate(shipped))
 
     def split(
@@ -89,37 +92,34 @@ class Wire:
 
     def unpack(self, parcel: bytes) -> list[Message[Any]]:
         """The messages in a parcel from another of this run's hosts."""
-        mail = []
-        for id, sender, receivers, verb, key, text, table, rest in marshal.loads(parcel):
-            content = None
-            if key is not None:
-                kind = self.kinds.get(key) or self._import(key)
-                content = from_json(kind, text)
-            protocol = table and from_definition(table)
-            mail.append(Message(id, sender, receivers, verb, content, protocol, *rest))
-        return mail
+        keys, (ids, senders, receivers, verbs, texts, tables, *rest) = marshal.loads(parcel)
+        kinds = self.kinds
+        contents = [
+            None if key is None else from_json(kinds.get(key) or self._import(key), text)
+            for key, text in zip(keys, texts, strict=True)
+        ]
+        if any(tables):
+            tables = [table and from_definition(table) for table in tables]
+        return list(map(Message, ids, senders, receivers, verbs, contents, tables, *rest))
 
     def _pack(self, mail: list[Message[Any]]) -> bytes:
-        rows = []
-        for message in mail:
-            id, sender, receivers, verb, content, protocol = (fields := astuple(message))[:6]
-            key = text = None
-            if content is not None:
-                key, text = self.keys.get(type(content)), to_json(content)
-                if key is None:
-                    key = self._name(type(content))
-            table = protocol and protocol.definition  # marshal writes a repeated string once
-            rows.append((id, sender, receivers, verb, key, text, table, fields[6:]))
-        return marshal.dumps(rows)
+        columns = transposed(map(astuple, mail), len(FIELDS))
+        contents, tables = columns[4:6]
+        kinds = list(map(type, contents))
+        for kind in set(kinds).difference(self.keys):
+            self._name(kind)
+        columns[4] = all_to_json(contents)
+        if any(tables):  # marshal writes a repeated string once
+            columns[5] = [table and table.definition for table in tables]
+        return marshal.dumps((list(map(self.keys.__getitem__, kinds)), columns))
 
-    def _name(self, kind: type) -> str:
+    def _name(self, kind: type) -> None:
         if not _importable(kind):
             raise RunFailed(
                 f"{kind.__qualname__} was defined during the run, so other hosts do not have it; "
                 "define content classes at the top of a module"
             )
-        self.keys[kind] = key = f"{kind.__module__}:{kind.__qualname__}"
-        return key
+        self.keys[kind] = f"{kind.__module__}:{kind.__qualname__}"
 
     def _import(self, key: str) -> type[Content]:
         module, _, name = key.partition(":")

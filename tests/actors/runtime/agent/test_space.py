@@ -345,3 +345,23 @@ def test_the_harness_has_a_space_and_services():
     harness.peer("far").offer("books")
     harness.wait(1)
     assert (harness.agent.seen, harness.agent.shops) == ([("near",), ("far",)], ("far",))
+
+
+@pytest.mark.parametrize("torus", [False, True])
+@pytest.mark.parametrize(("size", "reach"), [((30, 20), 1), ((30, 20), 5), (9, 3), (30, 0), (5, 2)])
+def test_a_crowd_that_all_look_around_see_what_each_would_see_alone(size, reach, torus):
+    space, rng = Plane(size, reach, torus), Random(1)
+
+    def place(number):  # on whole numbers, many are exactly at the reach, or on an edge
+        x, y = space.random_place(rng)
+        return (round(x), round(y)) if number % 2 else (x, y)
+
+    before, after = ({f"a{n}": place(n) for n in range(300)} for _ in range(2))
+    seen = []
+    for own_reach in (None, reach):  # a reach of one's own is never looked up for all at once
+        lookers = {name: Looker(own_reach, after[name]) for name in before}
+        model = model_of(lookers, space=space, at=before, steps=3, leaves={"a7": 2})
+        with comity.start(model, {"check_slips": False}, trace=False) as simulation:
+            simulation.run()
+            seen.append({name: agent.seen for name, agent in simulation.agents.items()})
+    assert seen[0] == seen[1]
