@@ -19,7 +19,7 @@ import comity
 
 #: Long enough to be hit many times, and checkpointed often enough to get on between hits.
 WORK = [
-    ("freight.py", {"steps": 40, "pause": 0.1}),
+    ("haulage.py", {"steps": 40, "pause": 0.1}),
     ("cvi", {"episodes": 250}),
     ("mechanisms", {"steps": 60_000, "strategy": "rl1", "agents": 4}),
     ("bazaar.py", {"steps": 1500, "pause": 0.004, "spawns": [10, 700]}),
@@ -127,8 +127,9 @@ class Victim:
 def torment(cluster, kills, seed, script=(), work=WORK):
     """Deal `kills` blows, those of `script` first, and count them by what and when."""
     rng, script, dealt = random.Random(seed), list(script), Counter()
-    for file in ("bazaar.py", "freight.py"):
-        shutil.copy(ROOT / "tests/support" / file, cluster.folder)
+    shutil.copy(ROOT / "tests/support/bazaar.py", cluster.folder)
+    # Under another name, since a test may have imported the original.
+    shutil.copy(ROOT / "tests/support/freight.py", cluster.folder / "haulage.py")
     number = 0
     while dealt.total() < kills:
         model, settings = work[number % len(work)]

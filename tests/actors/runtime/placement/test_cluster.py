@@ -312,7 +312,7 @@ def test_a_few_blows_of_each_kind_change_nothing(cluster):
 def test_a_trace_that_goes_through_the_object_store_outlasts_its_hosts_and_nodes(cluster):
     assert LOAD // 2 > SMALL_BYTES
     script = [("agent", "running"), ("node", "running")]
-    dealt = torment(cluster, len(script), 1, script, [("freight.py", {"steps": 40, "pause": 0.1})])
+    dealt = torment(cluster, len(script), 1, script, [("haulage.py", {"steps": 40, "pause": 0.1})])
     assert dealt.total() == len(script)
 
 

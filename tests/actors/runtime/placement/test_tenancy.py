@@ -76,8 +76,7 @@ def test_a_cluster_that_cannot_be_used_gets_one_sentence_with_the_remedy():
 def test_the_autoscaler_starts_what_a_run_a_study_and_an_agent_want(version):
     kinds = {"plain": ({"CPU": 1}, 3), "graphic": ({"CPU": 0, "GPU": 1}, 1)}
     with LoneHead(kinds, RAY_enable_autoscaler_v2=str(version - 1)) as head:
-        words = ["--address", LONE_HEAD, "--placement=packed", "--hosts=1", "--json"]
-        done = head.comity("run", "contract-net", *words, "--out=run")
+        done = head.comity("run", "contract-net", "--address", LONE_HEAD, "--json")
         assert done.returncode == 0, done.stderr
         assert json.loads(done.stdout)["digest"] == local("contract-net").digest
         head.await_nodes(2)
@@ -88,6 +87,7 @@ def test_the_autoscaler_starts_what_a_run_a_study_and_an_agent_want(version):
         assert done.returncode == 0, done.stderr
         assert len(list(head.folder.glob("seen/*"))) == 3
 
+        words = ["--address", LONE_HEAD, "--placement=packed", "--hosts=1"]
         done = head.comity("run", "wanting.py:Training", *words, "--out=trained")
         assert done.returncode == 0, done.stderr
         assert comity.load(head.folder / "trained").metrics == {"gpus": 1}
