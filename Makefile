@@ -5,22 +5,46 @@ BIN := $(VENV)/bin
 # A strict editable install links each file, so it is redone when the list of files changes.
 FILES := $(shell { cat pyproject.toml constraints.txt; ls *.py; \
 	find actors cli environment learning protocol running studies testing tracing zoo -type f ! -name '*.pyc' | sort; } | cksum | cut -d' ' -f1)
+STRICT := --config-settings editable_mode=strict
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check \
-	--constraint constraints.txt --config-settings editable_mode=strict --editable
+	--constraint constraints.txt $(STRICT) --editable
 
-.PHONY: demo test lint figures chaos bench
+.PHONY: demo quick test lint docs versions figures chaos bench
 
 demo: $(VENV)/.comity-$(FILES)
 	$(BIN)/comity demo
 
+# The tests that need no Ray, browser or cluster, and take little time.
+quick: $(VENV)/.dev-$(FILES)
+	$(PYTEST) -m 'not (long or slow or ray or browser or cluster)'
+
 test: $(VENV)/.dev-$(FILES)
-	$(BIN)/pytest
+	$(PYTEST)
 
 lint: $(VENV)/.dev-$(FILES)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p comity
 	$(BIN)/lint-imports
+	npx --yes @biomejs/biome@2.6.12 check tracing/viewer/page
+
+# The manual, as a site in site/.
+docs: $(VENV)/.dev-$(FILES)
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
+# The quick tests, and those of starting Ray: with the lowest versions that pyproject.toml admits,
+# and then with the newest of everything under NEWEST_PYTHON.
+NEWEST_PYTHON ?= $(PYTHON)
+VERSION_TESTS := --numprocesses 2 --dist loadfile -m 'not (long or slow or ray or browser or cluster) or versions'
+versions:
+	$(PYTHON) -m venv $(VENV)-lowest
+	sed -n '/^dependencies/,/^]/s/ *"\([^>]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml >$(VENV)-lowest/lowest.txt
+	$(VENV)-lowest/bin/python -m pip install --quiet --constraint $(VENV)-lowest/lowest.txt $(STRICT) --editable '.[test]'
+	$(VENV)-lowest/bin/pytest $(VERSION_TESTS)
+	$(NEWEST_PYTHON) -m venv $(VENV)-newest
+	$(VENV)-newest/bin/python -m pip install --quiet --upgrade --upgrade-strategy eager $(STRICT) --editable '.[test]'
+	$(VENV)-newest/bin/pytest $(VERSION_TESTS)
 
 # Both models against their reference figures, over many seeds.
 figures: $(VENV)/.dev-$(FILES)
@@ -30,8 +54,10 @@ figures: $(VENV)/.dev-$(FILES)
 chaos: $(VENV)/.dev-$(FILES)
 	$(BIN)/python tests/support/chaos.py --kills 100
 
-bench: $(VENV)/.comity-$(FILES) $(VENV)-peers/.installed
+bench: $(VENV)/.comity-$(FILES) $(VENV)-peers/.installed $(VENV)-mpi/.installed
 	$(BIN)/python benchmarks/against_peers.py --peers $(VENV)-peers/bin/python
+	$(BIN)/python benchmarks/gallery.py --peers $(VENV)-peers/bin/python
+	$(BIN)/python benchmarks/scaling.py --mpi $(VENV)-mpi
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "comity needs Python 3.11 or later; set PYTHON=...")'
@@ -42,11 +68,20 @@ $(VENV)/.comity-$(FILES): | $(BIN)/python
 	@rm -f $(VENV)/.comity-* && touch $@
 
 $(VENV)/.dev-$(FILES): | $(BIN)/python
-	$(INSTALL) '.[test,lint]'
+	$(INSTALL) '.[test,lint,docs]'
 	@rm -f $(VENV)/.dev-* && touch $@ $(VENV)/.comity-$(FILES)
 
 $(VENV)-peers/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)-peers
 	$(VENV)-peers/bin/python -m pip install --quiet --upgrade 'pip>=25.1'
 	$(VENV)-peers/bin/python -m pip install --quiet --group peers
+	@touch $@
+
+# Repast4Py is compiled, which takes a C++ compiler. It is installed without PyTorch.
+$(VENV)-mpi/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)-mpi
+	$(VENV)-mpi/bin/python -m pip install --quiet --upgrade 'pip>=25.1'
+	$(VENV)-mpi/bin/python -m pip install --quiet --group mpi
+	PATH="$(abspath $(VENV)-mpi)/bin:$$PATH" CC=mpicxx CXX=mpicxx \
+		python -m pip install --quiet --no-deps --no-build-isolation repast4py==1.3.1
 	@touch $@

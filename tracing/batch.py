@@ -23,8 +23,8 @@ BEFORE_THE_STEP, AFTER_THE_STEP = -(1 << 61), 1 << 61
 class Batch:
     """What one host noted over some whole steps."""
 
-    #: The columns of an imported log's messages, in order.
-    messages: dict[str, Sequence[Any]] = field(default_factory=dict)
+    #: The columns of its messages, in order.
+    messages: dict[str, Any] = field(default_factory=dict)
     #: Or else the messages that set out and, if their order is shuffled, each step's seed.
     sent: list[Any] = field(default_factory=list)
     shuffled_by: Callable[[int], int] | None = None
@@ -36,6 +36,21 @@ class Batch:
     rows: defaultdict[str, list[tuple[Any, ...]]] = field(default_factory=lambda: defaultdict(list))
     log: list[str] = field(default_factory=list)
     protocols: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        """The number of its records."""
+        return len(self.sent) + len(self.fates) + sum(map(len, self.rows.values()))
+
+    def extend(self, other: "Batch") -> None:
+        """Add another host's rows, fates and columns of messages."""
+        for name, column in other.messages.items():
+            self.messages.setdefault(name, []).extend(column)
+        for name, rows in other.rows.items():
+            self.rows[name] += rows
+        self.fates |= other.fates
+        if steps := [*(self.fate_steps or ()), *(other.fate_steps or ())]:
+            self.fate_steps = (min(steps), max(steps))
 
 
 def transposed(rows: Iterable[Sequence[Any]], width: int) -> list[list[Any]]:

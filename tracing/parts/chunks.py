@@ -48,6 +48,11 @@ class Job(NamedTuple):
     cut: tuple[int, int] | None
 
 
+def is_little(chunks: Sequence[Chunk]) -> bool:
+    """Whether merging them is less work than handing them to a host."""
+    return sum(chunk.size for chunk in chunks) < _LEAST_PART_SIZE
+
+
 def jobs_for(
     chunks: Sequence[Chunk], hosts: int, rows: int, size: int, cut: tuple[int, int] | None
 ) -> list[Job]:

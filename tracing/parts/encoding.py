@@ -1,23 +1,18 @@
 """Turning one host's records into Arrow chunks. A message stays one row, whoever receives it."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
-from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec.structs import astuple
 
-from ...protocol.content import all_to_json
-from ...protocol.message import FIELDS, Message
-from ...protocol.timing import arrival, departure, shuffled_place
+from ...protocol.timing import departure
 from ..batch import AFTER_THE_STEP, Batch, transposed
 from ..digest import ROW_SIZE
 from ..schema import MESSAGES, STREAMED
 from .chunks import FAR, FATES, Chunk, Key
+from .columns import columns_of
 
 _ROWS = 8192
 #: The columns that a message has before it is one row for each receiver.
@@ -37,11 +32,16 @@ class Keyed(NamedTuple):
     contents: pa.Array | None = None
 
 
+def warm_up() -> None:
+    """Have Arrow import now what it would import for its first array, which takes a while."""
+    pa.array([0])
+
+
 def encode(batch: Batch) -> list[Chunk]:
     """All the rows of a batch, as chunks. The protocols that it used are noted in it."""
     chunks = [_messages(batch.messages)] if batch.messages else []
     for first in range(0, len(batch.sent), _ROWS):
-        chunks.append(_messages(_columns(batch.sent[first : first + _ROWS], batch)))
+        chunks.append(_messages(columns_of(batch.sent[first : first + _ROWS], batch)))
     for name, rows in batch.rows.items():
         chunks += _rows(name, rows)
     if batch.fates:
@@ -54,42 +54,13 @@ def encode(batch: Batch) -> list[Chunk]:
     return chunks
 
 
-def _columns(sent: list[Message[Any]], batch: Batch) -> dict[str, Any]:
-    columns: dict[str, Any] = dict(
-        zip(FIELDS, transposed(map(astuple, sent), len(FIELDS)), strict=True)
-    )
-    contents, protocols = columns["content"], columns["protocol"]
-    kinds = list(map(type, contents))
-    # One content may be sent many times, and is encoded and held once.
-    _, firsts, places = np.unique(
-        np.fromiter(map(id, contents), np.int64), return_index=True, return_inverse=True
-    )
-    if len(firsts) < len(contents):
-        columns["content_place"] = places
-        contents = [contents[place] for place in firsts.tolist()]
-    columns["content"] = all_to_json(contents)
-    names = {kind: kind.__name__ for kind in set(kinds)} | {NoneType: None}
-    columns["content_type"] = list(map(names.__getitem__, kinds))
-    if any(protocols):
-        columns["protocol"] = [None if table is None else table.name for table in protocols]
-        for name, table in dict(zip(columns["protocol"], protocols, strict=True)).items():
-            if table is not None:
-                batch.protocols[name] = json.loads(table.definition)
-    if batch.shuffled_by is not None:
-        seed_at = cache(batch.shuffled_by)
-        arrivals = ((*arrival(m.step, m.round, m.delay), m.sender) for m in sent)
-        columns["rank"] = [shuffled_place(seed_at(each[0]), *each) for each in arrivals]
-    return columns
-
-
 def _messages(given: Mapping[str, Any]) -> Chunk:
     ids, columns = _array(given["id"], pa.string()), {}
     for field in _ENVELOPE:  # outside a protocol, a message's conversation is its own id
         values = given[field.name]
         columns[field.name] = ids if values == given["id"] else _array(values, field.type)
     columns["receivers"] = pa.array(given["receivers"], pa.list_(pa.string()))
-    contents = pa.array(given["content"], pa.large_string())
-    places = np.asarray(given.get("content_place", range(len(contents))), np.int64)
+    contents, places = _distinct(given["content"])
     columns["content"] = pa.array(places)
     if "rank" in given:
         sent = (columns[name].to_numpy() for name in ("step", "round", "delay"))
@@ -100,6 +71,15 @@ def _messages(given: Mapping[str, Any]) -> Chunk:
     rows, sizes = measured(table, contents)
     held, data = table.nbytes + contents.nbytes, Keyed(table, keys, contents)
     return Chunk("messages", *_bounds(keys), int(rows.sum()), int(rows @ sizes), held, data)
+
+
+def _distinct(texts: Sequence[Any]) -> tuple[pa.Array, Any]:
+    """Each of these objects once, and where in that each one of the list is."""
+    ids = np.fromiter(map(id, texts), np.int64, len(texts))
+    _, firsts, places = np.unique(ids, return_index=True, return_inverse=True)
+    if len(firsts) == len(texts):
+        return pa.array(texts, pa.large_string()), np.arange(len(texts))
+    return pa.array([texts[first] for first in firsts.tolist()], pa.large_string()), places
 
 
 def measured(messages: pa.Table, contents: pa.Array) -> tuple[Any, Any]:

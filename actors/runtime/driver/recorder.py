@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ....tracing.batch import AFTER_THE_STEP, Batch
 from ....tracing.folder import Run
-from ....tracing.parts.chunks import PART_SIZE, SMALL_BYTES, Chunk
+from ....tracing.parts.chunks import PART_SIZE, SMALL_BYTES, Chunk, is_little
 from ....tracing.text import printable
 from ..placement.deployment import Deployment
 
@@ -27,6 +27,10 @@ class Recorder:
         self.writer = writer
         self.collected = perf_counter()
         self.recount()
+        if writer is not None:
+            from ....tracing.parts.encoding import warm_up
+
+            warm_up()
 
     def recount(self) -> None:
         """Begin again from the run's totals, with hosts that count from nothing."""
@@ -38,16 +42,18 @@ class Recorder:
         """Take what every host has noted, and the measures' `points`."""
         everyone = deployment.collect(self.writer is not None)
         self.collected = perf_counter()
+        batch = Batch()
         for host, collected in zip(deployment.hosts, everyone, strict=True):
             self._counts[host], self._crossed[host] = collected.counts, collected.crossed
             self._chunks += collected.chunks
+            if collected.plain is not None:
+                batch.extend(collected.plain)
             if self.writer is not None:
                 self.writer.note(collected.log, collected.protocols)
-        if points and self.writer is not None:
+        if self.writer is not None:
             from ....tracing.parts.encoding import encode
 
-            batch = Batch()
-            batch.rows["metrics"] = [(AFTER_THE_STEP, step, 0, "clock", *p) for step, *p in points]
+            batch.rows["metrics"] += [(AFTER_THE_STEP, step, 0, "clock", *p) for step, *p in points]
             self._chunks += encode(batch)
         points.clear()
         totals = sum(map(Counter, self._counts.values()), Counter[str]())
@@ -74,13 +80,14 @@ class Recorder:
     ) -> None:
         """Write all that has been collected. `cut` is a failure's step and round.
 
-        The hosts do the work, unless it is to be done `here`, since they may be stuck.
+        The hosts do the work, unless it is to be done `here`, since they may be stuck, or it is
+        very little.
         """
         chunks, self._chunks = self._chunks, []
         if self.writer is not None:
             if chunks and deployment is not None:
                 jobs = self.writer.jobs(chunks, len(deployment.hosts), cut)
-                self.writer.store(deployment.merge(jobs, here))
+                self.writer.store(deployment.merge(jobs, here or is_little(chunks)))
             self.writer.commit()
 
     def log_crossings(self) -> None:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from ....errors import RunFailed
 from ....protocol.message import ENVIRONMENT, Departed, Message
-from ....tracing.batch import AFTER_THE_STEP, BEFORE_THE_STEP, as_data
+from ....tracing.batch import AFTER_THE_STEP, BEFORE_THE_STEP, Batch, as_data
 from ....tracing.learnt import LearntRow, table_rows
 from ....tracing.parts.chunks import Chunk
+from ....tracing.parts.columns import make_plain
 from ..agent.agenda import OPENING
 from ..agent.agent import Agent
 from ..agent.commons import Bulletin
@@ -23,6 +24,9 @@ from ..asking import asking
 from .host import Host
 
 _LOOKING = "giving its watched state"
+#: Arrow takes 70 MB and half a second to load, so a host of one agent does without it up to so many
+#: records at a time.
+_MOST_PLAIN = 20_000
 
 
 class FinalState(NamedTuple):
@@ -42,6 +46,8 @@ class Collected(NamedTuple):
     """What one host noted over some whole steps."""
 
     chunks: list[Chunk]
+    #: In place of chunks, if there is so little that the driver may encode it.
+    plain: Batch | None
     log: list[str]
     protocols: dict[str, Any]
     #: The host's totals since it started, and how many of the messages sent went to other hosts.
@@ -99,6 +105,10 @@ def admit(
             if entry.place is not None:
                 host.note_place(entry.rank, entry.name, entry.place, None)
             _start(host, port)
+    if step == 0 and host.tracing and host.wire is not None and _is_shared(host):
+        from ....tracing.parts.encoding import warm_up
+
+        warm_up()  # all hosts at once, and not each in the middle of some round
     if host.index == 0:
         for final in left:
             host.departed[final.name] = port = Port(final.name, final.rank, host, None)
@@ -204,15 +214,22 @@ def collect(host: Host, stored: bool) -> Collected:
     if host.tracing:  # what a failed handler had sent
         batch.sent += host.outbox
         host.outbox.clear()
-    chunks = []
-    if stored and (batch.sent or batch.rows or batch.fates):
-        from ....tracing.parts.encoding import encode  # Arrow is slow to import
+    chunks: list[Chunk] = []
+    plain = None
+    if stored and batch.size:
+        if _is_shared(host) or batch.size > _MOST_PLAIN:
+            from ....tracing.parts.encoding import encode
 
-        chunks = encode(batch)
+            chunks = encode(batch)
+        else:
+            make_plain(plain := batch)
     counts = {"sent": host.sent, **host.journal.counts}
-    return Collected(
-        chunks, batch.log, batch.protocols, counts, host.wire.crossed if host.wire else 0
-    )
+    crossed = host.wire.crossed if host.wire else 0
+    return Collected(chunks, plain, batch.log, batch.protocols, counts, crossed)
+
+
+def _is_shared(host: Host) -> bool:
+    return len(host.ports) > 1
 
 
 def conclude(host: Host, step: int, measured: bool) -> list[FinalState]:
