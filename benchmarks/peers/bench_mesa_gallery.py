@@ -50,7 +50,7 @@ class Wolf(Animal):
 
 
 class WolvesAndSheep(mesa.Model):
-    def __init__(self, side, sheep, wolves, seed, regrowth=30):
+    def __init__(self, side, sheep, wolves, seed, regrowth=20):
         super().__init__(seed=seed)
         rng, self.regrowth = self.random, regrowth
         cells = OrthogonalMooreGrid((side, side), torus=True, random=rng).all_cells
@@ -134,7 +134,9 @@ def wolves_and_sheep(steps, **settings):
 
 
 def own_wolves_and_sheep(steps, side, sheep, wolves, seed):
-    model = WolfSheep(side, side, sheep, wolves, seed=seed, simulator=ABMSimulator())
+    model = WolfSheep(
+        side, side, sheep, wolves, grass_regrowth_time=20, seed=seed, simulator=ABMSimulator()
+    )
     yield
     model.simulator.run_for(steps)
     yield sum(sum(model.datacollector.model_vars[kind][1:]) for kind in ("Sheep", "Wolves"))

@@ -77,7 +77,7 @@ class WolvesAndSheep(Model):
     side: int = Field(50, ge=2)
     sheep: int = Field(150, ge=0)
     wolves: int = Field(50, ge=0)
-    regrowth: int = Field(30, ge=1, description="The steps that grass takes to grow again.")
+    regrowth: int = Field(20, ge=1, description="The steps that grass takes to grow again.")
     steps: int = 400
 
     def build(self, rng):
