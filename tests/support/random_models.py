@@ -111,7 +111,7 @@ def judge(case, folder, ray=False):
 
 
 def _play(case, way, folder):
-    """The record or the error. Each way has a file of its own, which no earlier slip has touched."""
+    """The record or the error. Each way gets a new file, which no earlier slip has touched."""
     home = Path(tempfile.mkdtemp(dir=folder))
     model = home / "made.py"
     model.write_text(source_of(case), encoding="utf-8")
