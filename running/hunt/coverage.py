@@ -46,6 +46,8 @@ class Coverage:
         self._compared: dict[str, dict[str, tuple[Any, ...]]] = {}
         self._followed: dict[str, None] = {}
         self._stale: set[str] = set()
+        #: Who have been restarted in this step.
+        self._fresh: set[str] = set()
         self._last: dict[str, Signal] = {}
         self._pairs: set[tuple[Signal | None, Signal]] = set()
 
@@ -57,6 +59,8 @@ class Coverage:
             self._followed[name] = None
         if name in self._followed:
             self._stale.add(attribute)
+        if name not in self._fresh and self._outlines[""].pop(name, None):
+            self._stale.add("")
         if before is None:
             return None
         return self._note(step, name, (attribute, _trend(before, outlines[name])))
@@ -66,8 +70,16 @@ class Coverage:
         signal = (message.performative, type(message.content).__name__)
         return self._note(message.step, message.sender, signal)
 
+    def restarted(self, step: int, name: str) -> Signal:
+        """Note that an agent is back. It may have forgotten more than its watched state shows."""
+        self._outlines[""][name] = Outline("restarted")
+        self._stale.add("")
+        self._fresh.add(name)
+        return self._note(step, name, ("", "restart"))
+
     def end_step(self, step: int) -> None:
         """Note the state that a step has left."""
+        self._fresh.clear()
         if not self._stale:
             return
         for attribute in self._stale:
@@ -76,6 +88,7 @@ class Coverage:
             self._compared[attribute] = _compared(followed)
         self._stale.clear()
         columns = [self._compared[attribute] for attribute in sorted(self._compared)]
+        columns = list(filter(None, columns))
         rows = sorted([column.get(name, ()) for column in columns] for name in self._followed)
         self._reach(rows, step)
 

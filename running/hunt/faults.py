@@ -76,7 +76,7 @@ class Fault(NamedTuple):
             verb = "is" if len(self.agents) == 1 else "are"
             return f"{', '.join(self.agents[:5])}{more} {verb} cut off{until}"
         ends = zip(("from", "to"), self.agents, strict=True)
-        link = " ".join(f"{word} {name}" for word, name in ends if name != ANYONE)
+        link = "".join(f" {word} {name}" for word, name in ends if name != ANYONE)
         steps = f"{self.steps} step{'s' * (self.steps != 1)}"
         fate = {
             "loss": "is lost",
@@ -84,8 +84,8 @@ class Fault(NamedTuple):
             "duplication": f"comes again {steps} later" if self.steps else "comes twice",
         }[self.kind]
         if self.id is not None:
-            return f"{self.performative} {self.id} to {self.agents[1]} {fate}"
-        return f"{self.performative or 'mail'} {link} {fate}{until}"
+            return f"{self.performative} {self.id}{link} {fate}"
+        return f"{self.performative or 'mail'}{link} {fate}{until}"
 
 
 def kinds_of(faults: str | Iterable[str] | None) -> tuple[str, ...]:

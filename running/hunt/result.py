@@ -45,7 +45,7 @@ class Hunt:
 
     @property
     def invariant(self) -> str | None:
-        """The name of the broken invariant, if that was the failure. A deadlock's is no_deadlock."""
+        """The broken invariant's name, if that was the failure. A deadlock's is no_deadlock."""
         return self.failure.invariant if self.failure else None
 
     @property

@@ -13,12 +13,12 @@ from random import Random
 from ...actors.runtime.agent.agenda import NEVER
 from .coverage import MadeMove, Signal
 from .faults import Fault
-from .tactics import Tactic, draw_tactics
+from .tactics import Armoury, Tactic
 from .trial import Outcome, Recipe
 
 _SMALLEST_GENERATION, _LARGEST_GENERATION = 4, 256
 #: No way to a state is followed up that has more faults than this.
-_MOST_FAULTS = 10
+_MOST_FAULTS = 24
 _MOST_STATES = 50_000
 
 
@@ -64,10 +64,10 @@ class Search:
             return [Recipe(self._seed)]
         signals = {key: count / self._trials_with[key] for key, count in self._counts.items()}
         ways = [way for way in self.ways.values() if way.step < 0.8 * self._last_step]
-        weights = list(accumulate(1 / way.visits**2 / (2 + len(way.faults)) for way in ways))
+        weights = list(accumulate(1 / way.visits**2 / (4 + len(way.faults)) for way in ways))
         recipes = []
         # Until the simple faults have had their turn, there is little that is worth following up.
-        share = min(0.6, self.trials / 100) if ways and self._kinds else 0
+        share = min(0.65, self.trials / 60) if ways and self._kinds and signals else 0
         for _ in range(min(max(self.trials // 4, _SMALLEST_GENERATION), _LARGEST_GENERATION)):
             if self._rng.random() < share:
                 (way,) = self._rng.choices(ways, cum_weights=weights)
@@ -105,31 +105,39 @@ class Search:
         rng = self._rng
         faults = (Fault("order"),) if self._shuffles and rng.random() < 0.5 else ()
         since = rng.randrange(self._length // 2 + 1) if rng.random() < 0.15 else 0
-        return self._recipe(rng.randrange(1_000_000), faults, self._tactics(signals), since)
+        tactics: list[Tactic] = []
+        if self._kinds and signals:
+            tactics = self._armoury.storm() if rng.random() < 0.45 else []
+            if not tactics or rng.random() < 0.4:
+                tactics += self._armoury.aimed(signals)
+        return self._recipe(rng.randrange(1_000_000), faults, tactics, since)
 
     def _follow_up(self, way: Way, signals: dict[Signal, float]) -> Recipe:
-        rng = self._rng
+        rng, armoury = self._rng, self._armoury
         way.visits += 1
-        tactics = self._tactics(signals)
-        if rng.random() < 0.5:
-            tactics = (*way.tactics[:3], *tactics[: rng.randint(not way.tactics, 1)])
+        tactics: list[Tactic] = []
+        while not tactics:
+            tactics += way.tactics[:4] if rng.random() < 0.35 else ()
+            tactics += armoury.at_once() if rng.random() < 0.5 else ()
+            tactics += armoury.aimed(signals) if rng.random() < 0.3 else ()
+            tactics += armoury.storm() if rng.random() < 0.2 else ()
         # The faults that are under way may end at once, which leaves the way there as it was.
         faults = tuple(
             fault._replace(end=way.step + 1)
-            if fault.end > way.step + 1 and rng.random() < 0.4
+            if fault.end > way.step + 1 and rng.random() < 0.3
             else fault
             for fault in way.faults
         )
-        return self._recipe(way.seed, faults, tactics, way.step)
+        return self._recipe(way.seed, faults, tactics, way.step + (rng.random() < 0.6))
 
-    def _tactics(self, signals: dict[Signal, float]) -> tuple[Tactic, ...]:
-        return draw_tactics(self._rng, self._kinds, signals, max(self._length // 3, 1))
+    @property
+    def _armoury(self) -> Armoury:
+        return Armoury(self._rng, self._kinds, max(self._length // 3, 1))
 
     def _recipe(
-        self, seed: int, faults: tuple[Fault, ...], tactics: tuple[Tactic, ...], since: int
+        self, seed: int, faults: tuple[Fault, ...], tactics: list[Tactic], since: int
     ) -> Recipe:
         rng = self._rng
         # What must come true in the end can be judged only in a trial whose faults stop early.
-        until = since + 1 + rng.randrange(self._length // 2 + 1) if rng.random() < 0.3 else NEVER
-        most = rng.choice((1, 2, 4, 8, 12, 16))
-        return Recipe(seed, faults, tactics, since, until, most, rng.getrandbits(32))
+        until = since + 1 + rng.randrange(self._length // 2 + 1) if rng.random() < 0.25 else NEVER
+        return Recipe(seed, faults, tuple(tactics), since, until, rng.getrandbits(32))

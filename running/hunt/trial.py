@@ -5,7 +5,6 @@ step that it touches. So the same run with those rules from the start has the sa
 """
 
 import traceback
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
@@ -34,7 +33,7 @@ from ...errors import RunFailed
 from ...protocol.message import ENVIRONMENT, Message
 from .coverage import Coverage, MadeMove, Moves, Signal
 from .faults import Fault, settings_for
-from .tactics import Tactic
+from .tactics import ANY, MAIL, NOW, Moment, Tactic
 
 Mail = list[Message[Any]]
 
@@ -45,10 +44,9 @@ class Recipe(NamedTuple):
     seed: int
     faults: tuple[Fault, ...] = ()
     tactics: tuple[Tactic, ...] = ()
-    #: The steps in which the tactics work, the most faults that they add, and their seed.
+    #: The steps in which the tactics work, and their seed.
     since: int = 0
     until: int = NEVER
-    most: int = 0
     key: int = 0
 
 
@@ -164,15 +162,19 @@ class _Tapped(Transport):
 class _Trial:
     def __init__(self, subject: Subject, recipe: Recipe, searching: bool, slips: bool) -> None:
         self.subject, self.recipe, self.searching = subject, recipe, searching
-        crashes = any(tactic.kind == "crash" for tactic in recipe.tactics)
+        crashes = any(blow.kind == "crash" for tactic in recipe.tactics for blow in tactic.blows)
         self.driver = (_CrashingDriver if crashes else Driver)(subject.plan(recipe, slips))
         self.driver.rules = self.driver.rules._replace(monitored=True)
         self.outcome = Outcome(list(recipe.faults))
         self.coverage, self.moves = Coverage(), Moves()
-        self.rng, self.left = Random(recipe.key), recipe.most
-        self.tactics: defaultdict[Signal | None, list[Tactic]] = defaultdict(list)
+        self.rng = Random(recipe.key)
+        #: The tactics for each signal, each as often as it may yet strike.
+        self.tactics: dict[Signal, dict[Tactic, int]] = {}
         for tactic in recipe.tactics:
-            self.tactics[tactic.signal].append(tactic)
+            self.tactics.setdefault(tactic.signal, {})[tactic] = tactic.most
+        self.signalled: dict[tuple[str, Signal], int] = {}
+        self.down: set[str] = set()
+        self.mail: Mail = []
         self.named = {fault.id for fault in recipe.faults if fault.id}
         #: The step's changes of watched state so far, and how many of them have been looked at.
         self.changes: list[Change] = []
@@ -182,10 +184,10 @@ class _Trial:
     def play(self, deadline: float) -> Outcome:
         driver, outcome = self.driver, self.outcome
         try:
-            with storing_failure(driver), driver.watch.in_this_thread(), redirect_stdout(None):
-                with driver.guard:
-                    self._play_steps(deadline)
-                    driver.end()
+            watching, silence = driver.watch.in_this_thread(), redirect_stdout(None)
+            with storing_failure(driver), watching, silence, driver.guard:
+                self._play_steps(deadline)
+                driver.end()
         except RunFailed as failure:
             outcome.failure, outcome.identity = failure, _identity(failure)
             failure.__traceback__ = failure.__cause__ = failure.__context__ = None
@@ -220,6 +222,8 @@ class _Trial:
             if self.searching:
                 self._see_changes((driver.played, 0))
                 self.coverage.end_step(host.step)
+                if NOW in self.tactics and driver.played >= self.recipe.since:
+                    self._strike_now()
                 host.journal.changes = []
             if driver.quiet and self.members.has_plans(driver.played):
                 driver.done = driver.quiet = False  # a crash has just been added
@@ -232,11 +236,16 @@ class _Trial:
                     self.outcome.faults = [fault.at(message) for fault in self.outcome.faults]
             return
         self._see_changes(now)
+        self.mail = mail
         for message in mail:
             if not message.delay:
                 self._react(self.coverage.sent(message), now, message.sender, message)
 
     def _see_changes(self, now: tuple[int, int]) -> None:
+        if self.members.down != self.down:
+            for name in sorted(self.down - self.members.down):
+                self._react(self.coverage.restarted(self.host.step, name), now, name, None)
+            self.down = set(self.members.down)
         for step, _, name, attribute, value in self.changes[self.seen :]:
             if signal := self.coverage.changed(step, name, attribute, value):
                 self._react(signal, now, name, None)
@@ -245,19 +254,55 @@ class _Trial:
     def _react(
         self, signal: Signal, now: tuple[int, int], name: str, message: Message[Any] | None
     ) -> None:
-        if not (self.left and self.recipe.since <= now[0] < self.recipe.until):
+        if not self.tactics:
             return
-        for tactic in (*self.tactics[signal], *self.tactics[None]):
-            if self.left and self.rng.random() < tactic.chance:
-                agents = [each for each in self.members.present if each != ENVIRONMENT]
-                if name == ENVIRONMENT and agents:  # it has no faults, but its news can time them
-                    name, message = self.rng.choice(agents), None
-                others = [each for each in agents if each != name]
-                if name in agents and (others or tactic.kind == "crash"):
-                    # Between two steps, the next one is the first that a crash can take.
-                    is_between = tactic.kind == "crash" and now[0] > self.host.step
-                    at = (now[0] - 1, 0) if is_between else now
-                    self._add(tactic.fault(self.rng, at, name, others, message))
+        period = now[0] - self.signalled.get((name, signal), now[0])
+        self.signalled[name, signal] = now[0]
+        if not self.recipe.since <= now[0] < self.recipe.until:
+            return
+        receivers: Sequence[str | None] = message.receivers if message else (None,)
+        for key in (signal, ANY, MAIL) if message else (signal, ANY):
+            left = self.tactics.get(key)
+            for tactic in left or ():
+                for receiver in receivers if key is MAIL else [self.rng.choice(receivers)]:
+                    if left and left[tactic] and self.rng.random() < tactic.chance:
+                        moment = self._moment(now, name, period, message, receiver)
+                        left[tactic] -= moment is not None and self._strike(tactic, moment)
+
+    def _strike_now(self) -> None:
+        for tactic in self.tactics.pop(NOW):
+            if moment := self._moment((self.driver.played, 0), ENVIRONMENT, 0, None, None):
+                self._strike(tactic, moment)
+
+    def _moment(
+        self, now: tuple[int, int], name: str, period: int, message: Any, receiver: str | None
+    ) -> Moment | None:
+        present = self.members.present
+        agents = {each: entry.lineage for each, entry in present.items() if each != ENVIRONMENT}
+        if name == ENVIRONMENT and agents:  # it has no faults, but its news can time them
+            name, receiver = self.rng.choice(list(agents)), None
+        if name == ENVIRONMENT or name not in present:
+            return None
+        moment = Moment(*now, name, [each for each in agents if each != name], agents, period)
+        if receiver in (name, ENVIRONMENT) or receiver not in present:
+            return moment
+        verb = message.performative
+        alike = sum(
+            each.sender == name and each.performative == verb and receiver in each.receivers
+            for each in self.mail
+        )
+        id = message.id if alike > 1 else None
+        return moment._replace(receiver=receiver, performative=verb, id=id)
+
+    def _strike(self, tactic: Tactic, moment: Moment) -> bool:
+        faults = len(self.outcome.faults)
+        for blow in tactic.blows:
+            # A crash comes with the next step, which between two steps is this one.
+            early = blow.kind == "crash" and moment.step > self.host.step
+            if moment.others or blow.kind == "crash":
+                for fault in blow.faults(self.rng, moment._replace(step=moment.step - early)):
+                    self._add(fault)
+        return len(self.outcome.faults) > faults
 
     def _add(self, fault: Fault) -> None:
         if any(_covers(earlier, fault) for earlier in self.outcome.faults):
@@ -271,12 +316,15 @@ class _Trial:
             self.transport.add(rule)
             self.members.monitor.expect(rule)
         self.outcome.faults.append(fault)
-        self.left -= 1
 
 
 def _covers(earlier: Fault, fault: Fault) -> bool:
-    is_alike = (earlier.kind, earlier.agents, earlier.id) == (fault.kind, fault.agents, fault.id)
-    return is_alike and earlier.start <= fault.start < earlier.end
+    return (
+        earlier.agents == fault.agents
+        and earlier.start <= fault.start < earlier.end
+        and (earlier.kind, earlier.id) == (fault.kind, fault.id)
+        and earlier.performative in (None, fault.performative)
+    )
 
 
 def _identity(failure: RunFailed) -> tuple[object, ...]:

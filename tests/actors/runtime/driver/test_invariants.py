@@ -72,7 +72,7 @@ def test_an_invariant_has_a_memory_that_outlasts_a_resume_and_may_assert():
     assert local(Rising).status == "finished"
     with comity.start(Rising, {"network.crashes": [["c1", 3, 5]]}) as simulation:
         simulation.step(4)
-    with pytest.raises(RunFailed, match="after step 5, the invariant never_falls.*: c1 forgot"):
+    with pytest.raises(RunFailed, match=r"after step 5, the invariant never_falls.*: c1 forgot"):
         comity.resume(simulation.close().folder)
 
 
@@ -113,6 +113,40 @@ def test_what_has_not_come_true_when_nothing_is_left_to_do_never_will():
             return False
 
     assert "wakes had not come true when nothing was left to do" in str(failure_of(Hoping)[0])
+
+
+def test_a_networks_own_speed_is_no_fault_and_a_partition_may_outlast_the_run():
+    class Hoping(Counting):
+        @comity.eventually(within=5)
+        def reaches_goal(self, agents):
+            return False
+
+    class Done(model_of({"a": Agent(), "b": Agent()})):
+        @comity.eventually(within=5)
+        def is_done(self, agents):
+            return True
+
+    assert failure_of(Hoping, network={"delay": 1, "jitter": 2})[0].step == 5
+    assert local(Done, network={"partitions": [{"groups": 2, "end": 50}]}).status == "finished"
+
+
+def test_a_rule_can_begin_at_a_round_and_have_its_duplicates_come_late():
+    class Echo(Agent):
+        def on_start(self):
+            self.send(self.find(Echo), "inform")
+
+        @on("inform")
+        def answer(self, message):
+            self.reply(message, "confirm")
+
+        @on("confirm")
+        def hear(self, message):
+            pass
+
+    rule = {"duplication": 1, "lag": 3, "round": 1, "links": [["a", "b"]]}
+    run = local(model_of({"a": Echo(), "b": Echo()}), network=rule)
+    copies = [row[1:] for row in rows(run, "copy", "performative", "delay") if row[0]]
+    assert copies == [("confirm", 3)]
 
 
 def test_a_crashed_agent_keeps_only_what_is_durable_and_its_mail_has_a_fate():
