@@ -24,6 +24,9 @@ class Patterns(Span):
     """The measures of a span of steps, and of each of its `windows`."""
 
     windows: list[Span]
+    #: What outside calls cost, by function: `calls`, of which `reused` and `failed`, their
+    #: `attempts` and `seconds`, and the `bytes` of their arguments and results.
+    calls: pa.Table
 
     @property
     def shift(self) -> pa.Table:
@@ -33,7 +36,8 @@ class Patterns(Span):
         )
 
     def as_dict(self) -> dict[str, Any]:
-        return {**super().as_dict(), "windows": [span.as_dict() for span in self.windows]}
+        windows = [span.as_dict() for span in self.windows]
+        return {**super().as_dict(), "calls": self.calls.to_pylist(), "windows": windows}
 
 
 def patterns(
@@ -69,6 +73,7 @@ def patterns(
         query = f"SELECT DISTINCT step FROM messages WHERE {scope} AND {span.sql()} ORDER BY step"
         active = fetch(database, query)["step"].to_numpy()
         talks = tally_conversations(database, run, scope, span, width)
+        calls = _tally_calls(database, first, last)
     windows = []
     for number, start in enumerate(range(first, last + 1, width)):
         own, stop = pc.field("window") == number, min(start + width - 1, last)
@@ -76,7 +81,7 @@ def patterns(
         tallies = traffic.filter(own), talks.filter(own), steps
         windows.append(Span(start, stop, environment, *tallies, {}, 1 / DEFAULT_WINDOWS))
     totals = run.totals if (first, last) == (0, end) else {}
-    return Patterns(first, last, environment, traffic, talks, active, totals, 1.0, windows)
+    return Patterns(first, last, environment, traffic, talks, active, totals, 1.0, windows, calls)
 
 
 def _width(window: int | None, steps: int) -> int:
@@ -90,6 +95,17 @@ def _width(window: int | None, steps: int) -> int:
             f"{MAX_WINDOWS:,} windows; make them at least {-(-steps // MAX_WINDOWS):,} steps wide"
         )
     return min(window, steps)
+
+
+def _tally_calls(database: Database, first: int, last: int) -> pa.Table:
+    return fetch(
+        database,
+        f"""SELECT function, count(*) AS calls, sum(reused)::BIGINT AS reused,
+                count(error) AS failed, sum(attempts)::BIGINT AS attempts, sum(seconds) AS seconds,
+                sum(strlen(arguments) + coalesce(strlen(result), 0))::BIGINT AS bytes
+            FROM calls WHERE step BETWEEN {first} AND {last}
+            GROUP BY function ORDER BY calls DESC, function""",
+    )
 
 
 def _tally_traffic(database: Database, outside: str, span: Filter, width: int) -> pa.Table:

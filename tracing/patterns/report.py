@@ -30,9 +30,10 @@ def report(found: Patterns) -> str:
     """The summary, the head of each table, and the shift over the windows."""
     whose = "The environment's traffic" if found.environment else "Talk between agents"
     title = f"{whose}, steps {found.first:,} to {found.last:,}"
+    calls = {"Outside calls": _head(found.calls)} if len(found.calls) else {}
     if not len(found.links):
         other = "leave out --environment" if found.environment else "--environment shows the rest"
-        return f"{title}: there is none; {other}."
+        return "\n\n".join([f"{title}: there is none; {other}.", *map("\n".join, calls.items())])
     summary = [(name, _cell(name, n), MEASURES[name]) for name, n in found.summary.items()]
     sources = found.network.sources
     variants = found.variants.select(["conversations", "share", "protocol", "variant"])
@@ -46,6 +47,7 @@ def report(found: Patterns) -> str:
         "Protocols": _head(found.protocols),
         "Outcomes": _head(found.outcomes),
         "Variants": _head(variants),
+        **calls,
         "Window by window": _shift(found),
     }
     return "\n\n".join(f"{heading}\n{text}" for heading, text in sections.items())

@@ -220,9 +220,12 @@ def _links(database: Database, steps: dict[str, int], last_actor: str | None) ->
         rows[row["id"]].append(row)
     fired = f"SELECT id, detail FROM events WHERE kind = 'timer' AND {span} AND {among('id', ids)}"
     callbacks = {row["id"]: f"timer runs {row['detail']}" for row in records(database, fired)}
+    calls = {row["id"]: row for row in records(database, f"FROM calls WHERE {among('id', ids)}")}
     links = {}
     for id, step in steps.items():
-        if not _TIMER.fullmatch(id):
+        if call := calls.get(id):
+            links[id] = Link(id, "call", step, _owner(id), call["function"], call=call)
+        elif not _TIMER.fullmatch(id):
             # In an imported log, a message can be answered by someone it was not sent to.
             sent = rows[id] or records(database, f"FROM messages WHERE id = {literal(id)}")
             links[id] = Link(id, "message", step, _owner(id), sent[0]["performative"], sent)

@@ -35,15 +35,15 @@ class RecordedChange:
 
 @dataclass
 class Link:
-    """A message or a timer in a chain of causes."""
+    """A message, a timer or an outside call in a chain of causes."""
 
     id: str
-    #: "message" or "timer"; or "start" for the value that an agent began with.
+    #: "message", "timer" or an outside "call"; or "start" for the value that an agent began with.
     kind: str
     step: int
     #: The sender, or the timer's owner.
     agent: str
-    #: A message's performative, or the name of a timer's callback.
+    #: A message's performative, the name of a timer's callback, or a call's function.
     what: str
     #: A message's rows. On the way to the last link, only those for the agent that acted on it.
     rows: list[dict[str, Any]] = field(default_factory=list)
@@ -54,7 +54,14 @@ class Link:
     #: What handling it changed in watched state.
     changes: list[RecordedChange] = field(default_factory=list)
 
+    #: For a call, its row of the table `calls`.
+    call: dict[str, Any] | None = None
+
     def __str__(self) -> str:
+        if call := self.call:
+            asked = one_line(call["arguments"][1:-1], _CONTENT_WIDTH)
+            came = f"fails with {call['error']}" if call["error"] else f"gives {call['result']}"
+            return one_line(f"{self.agent}: call {self.what}({asked}) {one_line(came, _CONTENT_WIDTH)}")
         if self.kind != "message":
             note = " (its news may follow from the action above)" if self.inferred else ""
             return one_line(f"{self.agent}: {self.what}{note}")

@@ -70,6 +70,8 @@ def _matches(filters: Mapping[str, str]) -> str:
         whose = f"agent = {literal(filters['agent'])}" if given else "true"
         query += f""" UNION ALL SELECT step, round, -1, NULL FROM decisions
             WHERE {whose} AND {_holds(text, "agent", "concat(kind, reasons)")}
+            UNION ALL SELECT step, round, -1, NULL FROM calls
+            WHERE {whose} AND {_holds(text, "agent", "function", "arguments", "result", "error")}
             UNION ALL SELECT step, round, -1, NULL FROM states
             WHERE attribute <> 'position' AND {whose}
                 AND {_holds(text, "agent", "concat(attribute, '=', value)")}"""

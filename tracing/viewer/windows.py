@@ -53,6 +53,12 @@ _TABLES = {
         f"step, round, agent, attribute, cause, {_cut('value')}",
         "place",
     ),
+    "calls": _Table(
+        "calls",
+        f"""id, step, round, agent, cause, function, {_cut("arguments")}, {_cut("result")},
+            {_cut("error")}, attempts, seconds, reused""",
+        "step, round, agent, length(id), id",
+    ),
     "timers": _Table(
         "(FROM events WHERE kind = 'timer')",
         "id, step, agent, cause, detail",
@@ -64,6 +70,7 @@ _BULK = {
     "messages": "content",
     "decisions": "reasons",
     "states": "value",
+    "calls": "arguments || coalesce(result, '')",
     "events": "detail",
     "world": "state",
 }

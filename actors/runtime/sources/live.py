@@ -51,7 +51,13 @@ class Reach:
             # Of its attributes, comity fills some in later.
             parts += [vars(value).get("performatives"), list(_enclosed(value))]
             for name in sorted(globals_used(value.__code__) & value.__globals__.keys()):
-                self._follow_global(name, value.__globals__[name], in_file)
+                held = value.__globals__[name]
+                if name in _called_out(value.__code__) and isinstance(held, FunctionType):
+                    # Its answers are recorded, so it may count, cache or keep a client in globals.
+                    parts.append(outline(held.__code__))
+                    self.modules.update(filter(users_file, [held.__module__]))
+                else:
+                    self._follow_global(name, held, in_file)
         else:
             return
         if in_file:
@@ -86,6 +92,21 @@ def globals_used(code: CodeType) -> set[str]:
     """The global names that a piece of code reads."""
     steps = (step for inner in codes_in(code) for step in dis.get_instructions(inner))
     return {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+
+
+@lru_cache(4096)
+def _called_out(code: CodeType) -> set[str]:
+    """The global names that a piece of code reads only to give them to `call_out` as functions."""
+    given: set[str] = set()
+    otherwise: set[str] = set()
+    for inner in codes_in(code):
+        is_next = False
+        for step in dis.get_instructions(inner):
+            if step.opname == "LOAD_GLOBAL":
+                (given if is_next else otherwise).add(step.argval)
+            if step.opname.startswith("LOAD_"):
+                is_next = step.argval == "call_out" or (is_next and step.argval == "partial")
+    return given - otherwise
 
 
 def _has_no_file(module: str) -> bool:

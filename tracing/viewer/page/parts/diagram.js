@@ -110,14 +110,19 @@ function Arrow({ message, rows, xOf, view }) {
     <${Label} x=${left + 12} y=${y - 8} view=${view} strong=${message.performative} rest=${words.filter(Boolean).join("  ")} />`;
 }
 
+function markOf({ watched, call }, lane) {
+  if (call) return `M${lane},10l7,13h-14z`;
+  return watched ? `M${lane - 5},12h10v10h-10z` : `M${lane},10l7,7l-7,7l-7,-7z`;
+}
+
 function Thought({ item, xOf, view }) {
   const lane = xOf(item.agent),
     x = clamp(lane, view.left - 5, view.right + 5),
     flipped = x > (view.left + view.right) / 2;
   const room = Math.floor((flipped ? x - view.left : view.right - x) / LETTER) - item.kind.length - 6;
-  return html`<path class="diamond" d=${item.watched ? `M${lane - 5},12h10v10h-10z` : `M${lane},10l7,7l-7,7l-7,-7z`} />
+  return html`<path class="diamond" d=${markOf(item, lane)} />
     <text class="label thought" x=${x + (flipped ? -13 : 13)} y="21" text-anchor=${flipped ? "end" : "start"}>
-      <tspan class="strong">${item.kind}${item.watched && " ="}</tspan>
+      <tspan class="strong">${item.kind}${item.watched && " ="}${item.call && "()"}</tspan>
       <tspan dx="7">${clip((x === lane ? "" : `by ${item.agent}  `) + gist(item), Math.max(room, 2))}</tspan></text>`;
 }
 

@@ -41,7 +41,7 @@ export function MessageTools({ children }) {
     <${Choice} name="performative" options=${options.performatives} />
     <${Choice} name="fate" options=${options.fates} />
     <${Switch} label="Environment" name="environment" />
-    ${(held.decisions.length > 0 || watched.length > 0 || !state.filters.decisions) && html`<${Switch} label=${watched.length ? "Decisions and changes" : "Decisions"} name="decisions" />`}
+    ${(held.decisions.length + held.calls.length > 0 || watched.length > 0 || !state.filters.decisions) && html`<${Switch} label=${held.calls.length ? (watched.length ? "Decisions, calls and changes" : "Decisions and calls") : watched.length ? "Decisions and changes" : "Decisions"} name="decisions" />`}
     ${
       watched.length > 0 &&
       html`<select aria-label="watched" value=${shownAttribute(state.run)} onChange=${(event) => setChoices({ attribute: event.target.value })}>

@@ -15,6 +15,14 @@ function records(columns, more) {
   });
 }
 
+/** A call's row as JSON. Its long columns are JSON already, unless they were cut short. */
+function toldCall({ arguments: asked, result, error, attempts, seconds, reused }) {
+  const whole = (text) => (text.endsWith("(cut short)") || /\b(NaN|Infinity)\b/.test(text) ? JSON.stringify(text) : text);
+  const came = error === null ? `"result":${whole(result)}` : `"error":${JSON.stringify(error)}`;
+  const cost = `${seconds.toPrecision(3)} s, ${attempts} attempt${attempts === 1 ? "" : "s"}${reused ? ", in an earlier run" : ""}`;
+  return `{${came},"arguments":${whole(asked)},"cost":"${cost}"}`;
+}
+
 /** A message to many is one item, with a row for each receiver. */
 export function indexWindow(window, side) {
   const messages = new Map(),
@@ -41,13 +49,19 @@ export function indexWindow(window, side) {
       Object.assign(change, { kind: change.attribute, reasons: change.value }),
     ),
   );
-  const noted = [...decisions, ...changes.filter(({ attribute }) => attribute !== "position")];
+  // So is an outside call, where it was asked for. Its answer is the timer of the same id.
+  const calls = records(window.calls, { is: "decision", side, call: true }).map((call) =>
+    Object.assign(call, { timer: call.id, kind: call.function, reasons: toldCall(call) }),
+  );
+  const noted = [...decisions, ...calls, ...changes.filter(({ attribute }) => attribute !== "position")];
   for (const [name, own] of grouped(noted, ({ agent, step }) => `${agent}/${step}`)) {
     for (const [n, decision] of own.entries()) decision.id = `${name}/${n}`;
     agents.set(own[0].agent, agents.get(own[0].agent) ?? 0);
   }
   const byAttribute = grouped([...earlier, ...changes], ({ attribute }) => attribute);
   const timers = records(window.timers, { is: "timer", side });
+  const functions = new Map(calls.map((call) => [call.timer, call.kind]));
+  for (const timer of timers) timer.answers = functions.get(timer.id);
   // The sort is stable, so a decision comes just before what its round sent.
   const happenings = [...noted, ...sent].sort((a, b) => a.step - b.step || a.round - b.round);
   // Where the lanes are too many to see at once, a hub's comes first.
@@ -62,6 +76,7 @@ export function indexWindow(window, side) {
     messages,
     sent,
     decisions,
+    calls,
     happenings,
     colours,
     agents: [...agents.keys()].sort((a, b) => rank(a) - rank(b) || byName(a, b)),

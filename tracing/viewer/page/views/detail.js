@@ -18,17 +18,21 @@ import { hasWorld } from "./world.js";
 
 const DEPTH = 20;
 
+const toldTimer = ({ agent, answers, detail, id }) =>
+  answers ? `${agent} has the answer of ${answers}()` : `${agent}'s timer: ${detail ?? id}`;
+const markOf = ({ watched, call }) => (call ? "▲" : watched ? "■" : "◆");
+
 /** One line for a message, decision or timer, which leads to it. */
 function Mention({ item }) {
   const when = html`<span class="when">${number(item.step)}</span>`;
   if (item.is === "timer" || item.is === "opening") {
     const opens = `The world opens the step.${item.inferred ? " Its news may follow from:" : ""}`;
     return html`<span class="mention quiet" data-id=${item.id}>${when}
-      <span>${item.is === "timer" ? `${item.agent}'s timer: ${item.detail ?? item.id}` : opens}</span></span>`;
+      <span>${item.is === "timer" ? toldTimer(item) : opens}</span></span>`;
   }
   if (item.is === "decision") {
     return html`<button class="mention" onClick=${() => selectItem(item)}>${when}
-      <span>${item.watched ? `■ ${item.agent} sets` : `◆ ${item.agent} decides`} <b>${item.kind}</b> <span class="quiet">${clip(gist(item), 90)}</span></span></button>`;
+      <span>${markOf(item)} ${item.agent} ${item.call ? "calls" : item.watched ? "sets" : "decides"} <b>${item.kind}</b> <span class="quiet">${clip(gist(item), 90)}</span></span></button>`;
   }
   return html`<button class="mention" data-id=${item.id} onClick=${() => reveal(item.id)}>${when}
     <span><${Dot} colour=${item.colour} /><b>${item.performative}</b> ${item.sender} → ${receiversOf(item.rows)}
@@ -127,9 +131,10 @@ function MessageDetail({ message }) {
 }
 
 function DecisionDetail({ decision }) {
-  const alongside = (decision.cause && state.held.effects.get(decision.cause)) || [];
+  const prompt = decision.timer ?? decision.cause;
+  const alongside = (prompt && state.held.effects.get(prompt)) || [];
   const sent = alongside.filter((item) => item.sender === decision.agent);
-  return html`<h2>${decision.watched ? "■" : "◆"} ${decision.kind}<span class="quiet">${decision.agent}, step ${number(decision.step)}</span></h2>
+  return html`<h2>${markOf(decision)} ${decision.kind}<span class="quiet">${decision.agent}, step ${number(decision.step)}</span></h2>
     <section id="reasons"><${Value} value=${parseExact(decision.reasons)} bars /></section>
     <${Causes} item=${decision} />
     ${sent.length > 0 && html`<section><h3>Sent with it</h3><${Mentions} items=${sent} /></section>`}`;
