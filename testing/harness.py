@@ -266,7 +266,7 @@ class Harness(Generic[Tested]):
         for timer in [each for moment, each in host.agenda if moment == host.interruption]:
             awaited, call = timer.arguments or (None, None)
             if call is not None:
-                self.calls.append(OpenCall(call.id, *call.work))
+                self.calls.append(OpenCall(call.id, *call.work[:3]))
                 self._awaited[call.id] = awaited, question_of(call, Counter()).row
             elif awaited is not None:
                 answer_call(host, awaited, self._answers)

@@ -4,11 +4,12 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from threading import get_ident
 from types import FrameType
 from typing import Any
 
 from ..actors.runtime.agent.port import Port
-from ..actors.runtime.host.hangs import activity_at
+from ..actors.runtime.host.hangs import PLAYING
 from ..actors.runtime.slips.places import IsOwn
 from ..actors.runtime.slips.spies import BYSTANDERS, DrawSpy, site
 from ..actors.runtime.slips.state import fingerprint
@@ -36,8 +37,8 @@ class CallSpy(DrawSpy):
 
     def audit(self, event: str, arguments: Any) -> None:
         """An audit hook. A call's function runs in another thread, and so in no handler."""
-        frame = sys._getframe(1) if event in _CONNECTING else None
-        if frame and activity_at(frame) and (caller := self._caller(frame)[0]):
+        is_handlers = event in _CONNECTING and get_ident() in PLAYING
+        if is_handlers and (caller := self._caller(sys._getframe(1))[0]):
             self.connections[site(caller)] = None
 
     def _called(self, frame: FrameType, event: str, function: Any) -> None:

@@ -5,6 +5,7 @@ Each answer is added to `calls.jsonl` as it returns, and that file is never cut 
 """
 
 from collections.abc import Iterable
+from os import fsencode
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,9 +62,10 @@ def read_answers(source: Path) -> AnswerBook:
         return {}
     try:
         if path.suffix == ".parquet":
+            import pyarrow as pa
             import pyarrow.parquet as pq
 
-            with path.open("rb") as file:
+            with pa.OSFile(fsencode(path)) as file:
                 answers = msgspec.convert(pq.ParquetFile(file).read().to_pylist(), list[Answer])
         else:  # a last line without its end was cut off by a kill
             whole = path.read_bytes().rpartition(b"\n")[0]

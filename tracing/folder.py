@@ -2,7 +2,7 @@
 
 from html import escape
 from numbers import Integral
-from os import PathLike
+from os import PathLike, fsencode
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 from weakref import WeakValueDictionary
@@ -119,7 +119,8 @@ class Run(BaseModel):
         tables = []
         for part in self.parts(name):
             try:
-                with part.open("rb") as file:
+                # Not a Python file, which Arrow's threads may still hold as the program ends.
+                with pa.OSFile(fsencode(part)) as file:
                     tables.append(pq.ParquetFile(file).read())
             except (OSError, pa.ArrowInvalid) as error:
                 raise BadInput(f"{part} is damaged or cut off: {error}") from None

@@ -7,6 +7,8 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 import comity
 from comity import Message, on
 
@@ -32,6 +34,10 @@ def consult(question, seconds=0.002):
 async def ponder(question):
     await asyncio.sleep(0.002 * random.random())
     return Verdict(value=consult(question, 0))
+
+
+def read(message, options):
+    return consult(f"a message from {message.sender}")
 
 
 class Seeker(comity.Agent):
@@ -67,12 +73,15 @@ class Seeker(comity.Agent):
 
     @on("query-ref")
     def asked(self, message):
+        self.call_out(read, message, None)
         self.call_out(ponder, f"{self.heard}", then=partial(self.reply, message, "inform"))
 
     @on("inform")
     def hear(self, message: Message[Verdict]):
         self.heard = (31 * self.heard + message.content.value) % 10**9
         self.mood = self.now
+        if self.now == 2:
+            self.call_out(read, message, {"scale": np.arange(2), "tags": {"a", "b"}})
 
     @on("failure")
     def missed(self, message):

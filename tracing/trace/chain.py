@@ -61,7 +61,9 @@ class Link:
         if call := self.call:
             asked = one_line(call["arguments"][1:-1], _CONTENT_WIDTH)
             came = f"fails with {call['error']}" if call["error"] else f"gives {call['result']}"
-            return one_line(f"{self.agent}: call {self.what}({asked}) {one_line(came, _CONTENT_WIDTH)}")
+            return one_line(
+                f"{self.agent}: call {self.what}({asked}) {one_line(came, _CONTENT_WIDTH)}"
+            )
         if self.kind != "message":
             note = " (its news may follow from the action above)" if self.inferred else ""
             return one_line(f"{self.agent}: {self.what}{note}")

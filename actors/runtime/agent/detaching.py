@@ -22,6 +22,8 @@ class Detached(NamedTuple):
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
+    #: Whether the function is no copy, since it holds a lock or the like.
+    shared: bool = False
 
     @property
     def name(self) -> str:
@@ -30,7 +32,8 @@ class Detached(NamedTuple):
 
     def held(self) -> list[Any]:
         """What the function brings along besides its name: its object, or its closure."""
-        return _held(self.function, [])
+        held = _held(self.function, [])
+        return [each for each in held if type(each) is str] if self.shared else held
 
 
 class Away:
@@ -70,9 +73,14 @@ def detach(agent: Any, function: Callable[..., Any], arguments: tuple[Any, ...])
         tuple(map(apart, arguments)),
         {k: apart(v) for k, v in keywords.items()},
     )
+    shared = _is_like_a_global(agent, function)
     met: dict[int, object] = {}
     try:
-        copy = Detached(*copied(call, met))
+        copy = (
+            Detached(function, *copied(call[1:], met), True)
+            if shared
+            else Detached(*copied(call, met))
+        )
     except (TypeError, PicklingError) as error:
         raise TypeError(
             f"a call gets copies of its function and arguments, and these cannot be copied "
@@ -83,6 +91,19 @@ def detach(agent: Any, function: Callable[..., Any], arguments: tuple[Any, ...])
             "a call's arguments hold the agent itself; give it the values that it needs"
         )
     return copy
+
+
+def _is_like_a_global(agent: Any, function: Any) -> bool:
+    """Whether it cannot be copied, as a client's method cannot, and was made outside the agent."""
+    name = getattr(function, "__qualname__", "")
+    inside = any(f"{base.__name__}." in name for base in type(agent).__mro__)
+    if inside or "<lambda>" in name or any(each is agent for each in _held(function, [])):
+        return False
+    try:
+        copied(function)
+    except (TypeError, PicklingError):
+        return True
+    return False
 
 
 def _apart(agent: Any, called: Any, within: list[Any], value: Any) -> Any:

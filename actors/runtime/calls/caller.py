@@ -105,7 +105,7 @@ class Caller:
             await asyncio.sleep(min(left, 0.2))
 
     async def _attempt(self, call: Call) -> Any:
-        function, arguments, keywords = call.work
+        function, arguments, keywords, _ = call.work
         limit = asyncio.timeout(call.timeout)
         self.running.add(limit)
         self.started += 1
@@ -124,7 +124,7 @@ class Caller:
 
     async def _in_a_thread(self, call: Call) -> Any:
         """Not a pool's thread: one that hangs must keep neither a place nor the program."""
-        function, arguments, keywords = call.work
+        function, arguments, keywords, _ = call.work
         done: Future[tuple[Any, BaseException | None]] = Future()
         done.set_running_or_notify_cancel()
 

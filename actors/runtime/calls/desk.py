@@ -87,9 +87,13 @@ class Desk:
             self._begun.pop(id, None)
         return answers
 
+    def wait(self) -> None:
+        """Wait for every call that is out."""
+        self._await(list(self._begun), set())
+
     def finish(self) -> None:
         """Wait for the calls whose answers nobody stayed for, so that none is made again."""
-        self._await(list(self._begun), set())
+        self.wait()
         for answer, _ in self._fatal.values():
             self.ledger.add(answer)
         self._fatal.clear()
@@ -130,7 +134,7 @@ class Desk:
         for question in new:
             secrets = question.secrets()
             if refusal := self._refusal(question, secrets):
-                self._await(list(self._begun), set())
+                self.wait()
                 raise CallRefused(refusal, question.call.agent, step, round, kind="outside")
             if self.caller is None:
                 from .caller import Caller  # asyncio and tenacity are slow to import
@@ -143,10 +147,11 @@ class Desk:
 
     def _refusal(self, question: Question, secrets: set[str]) -> str | None:
         budget, resume = self.terms.max_calls, f"comity resume {self._folder}"
+        lasting = self._folder and not self.terms.log
         if self.terms.offline:
             return f"the run is offline, and there is no recorded answer to {question}"
         if budget is not None and self._committed >= budget:
-            how = f" To go on: {resume} --max-calls {2 * budget or 100}" if self._folder else ""
+            how = f" To go on: {resume} --max-calls {2 * budget or 100}" if lasting else ""
             return f"the budget of {budget:,} calls is spent, and next is {question}.{how}"
         if MASK in secrets:
             return (

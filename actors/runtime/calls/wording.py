@@ -8,10 +8,13 @@ import pydantic_core
 from msgspec.structs import replace
 
 from ....protocol.content import Content, to_json, vet
+from ....protocol.message import Message
 from ....tracing.calls import Answer
 from ..agent.calling import Call
 from ..secrecy import MASK, SECRET_TYPES, scrubbed
 from ..values import digest_of, secrets_in
+
+_OF_A_MESSAGE = ("id", "sender", "performative", "content")
 
 
 class Question(NamedTuple):
@@ -91,6 +94,8 @@ def _plain(value: Any) -> Any:
 
 def _shown(argument: Any) -> str:
     def named(value: Any) -> Any:
+        if isinstance(value, Message):
+            return {name: getattr(value, name) for name in _OF_A_MESSAGE}
         try:
             return _plain(value)
         except TypeError:

@@ -57,7 +57,7 @@ class Calls:
             self._run.calls = self.desk.ledger.totals()
 
     def store(self) -> None:
-        """Write the table, as the run stops."""
+        """Write the table, as the run stops or pauses."""
         if self.desk:
             self.count()
             self.desk.ledger.write_table()

@@ -43,6 +43,11 @@ class Watched(Protocol):
 def _told(slip: Slip, step: int | None) -> str:
     who = " or ".join(slip.sites[:3]) or "the model"
     when = "" if step is None else f" by step {step}"
+    if slip.generator is not None and step is None:
+        return (
+            f"{who} used {slip.place}, which the run's seed does not fix. To draw an instance, "
+            "write build(self, rng) and draw from that, and give a library a seed of its own"
+        )
     if slip.generator is not None:
         return (
             f"{who} used {slip.place}{when}, which the run's seed does not fix. Draw from self.rng "

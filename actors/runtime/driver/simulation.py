@@ -148,6 +148,8 @@ class Simulation:
                 raise BadInput(
                     f"this run was edited before step {run.edited[0]}, and cannot branch"
                 )
+            if desk := self._driver.calls.desk:  # the twin shares the answers, and so pays for none
+                desk.wait()
             twin = Simulation(
                 replace(
                     plan,
@@ -188,6 +190,7 @@ class Simulation:
                 # What the user has sent is not yet part of the run.
                 mail, self._host.outbox = self._host.outbox, []
                 try:
+                    self._driver.calls.store()
                     self._driver.write()
                 finally:
                     self._host.outbox[:0] = mail

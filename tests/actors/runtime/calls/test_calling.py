@@ -206,6 +206,21 @@ def test_a_function_gets_things_as_they_were_when_it_was_asked_for():
     assert agent.seen == [1, 2]
 
 
+def test_a_function_may_hold_a_lock_as_a_client_does():
+    lock, seen = threading.Lock(), []
+
+    def count():
+        with lock:
+            seen.append(None)
+
+    class Counter(comity.Agent):
+        def on_start(self):
+            self.call_out(count)
+
+    play({"a": Counter(), "b": Counter()})
+    assert len(seen) == 2
+
+
 def test_a_model_may_use_the_name_for_itself():
     class Crier(comity.Agent):
         def on_start(self):

@@ -106,3 +106,19 @@ def test_a_line_that_a_kill_cut_off_is_passed_over(oracle):
         comity.resume(stop.value.folder)
     assert len(asked(oracle)) == 11
     assert len(list(map(json.loads, log.read_text().splitlines()))) == 10
+
+
+def test_a_branch_pays_for_nothing_of_its_past(oracle):
+    with comity.start(Seekers) as simulation:
+        simulation.step(3)
+        with simulation.branch() as twin:
+            assert twin.record.calls["made"] == 0
+            assert len(asked(oracle)) == twin.record.calls["reused"]
+
+
+@pytest.mark.slow
+def test_a_study_on_workers_makes_each_call_once_in_its_own_process(shared_ray, oracle):
+    results = comity.study(Seekers, {"seekers": [2, 3]}, settings={"steps": 2}, runs=1, workers=2)
+    assert not results.failures
+    stored = [line for log in results.folder.glob("calls/*") for line in asked(log)]
+    assert len(asked(oracle)) == len(stored) > 0
