@@ -1,26 +1,29 @@
 # Needs only Python 3.11 or later, and make. Each target sets up what it uses.
 PYTHON ?= python3
+NEWEST_PYTHON ?= $(PYTHON)
 VENV ?= .venv
 BIN := $(VENV)/bin
 # A strict editable install links each file, so it is redone when the list of files changes.
 FILES := $(shell { cat pyproject.toml constraints.txt; ls *.py; \
 	find actors cli environment learning protocol running studies testing tracing zoo -type f ! -name '*.pyc' | sort; } | cksum | cut -d' ' -f1)
-STRICT := --config-settings editable_mode=strict
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check \
-	--constraint constraints.txt $(STRICT) --editable
+PIP := python -m pip install --quiet --disable-pip-version-check
+EDITABLE := --config-settings editable_mode=strict --editable
+INSTALL := $(BIN)/$(PIP) --constraint constraints.txt $(EDITABLE)
+PYTEST := pytest --numprocesses 2 --dist loadfile
+QUICK := not (long or slow or ray or browser or cluster)
+STARTING_RAY := $(addprefix tests/actors/runtime/,placement/test_launcher.py placement/test_tenancy.py test_resources.py)
 
-.PHONY: demo quick test lint docs versions figures chaos bench
+.PHONY: demo quick test lint docs versions lowest newest figures chaos bench
 
 demo: $(VENV)/.comity-$(FILES)
 	$(BIN)/comity demo
 
 # The tests that need no Ray, browser or cluster, and take little time.
 quick: $(VENV)/.dev-$(FILES)
-	$(PYTEST) -m 'not (long or slow or ray or browser or cluster)'
+	$(BIN)/$(PYTEST) -m '$(QUICK)'
 
 test: $(VENV)/.dev-$(FILES)
-	$(PYTEST)
+	$(BIN)/$(PYTEST)
 
 lint: $(VENV)/.dev-$(FILES)
 	$(BIN)/ruff check .
@@ -33,18 +36,22 @@ lint: $(VENV)/.dev-$(FILES)
 docs: $(VENV)/.dev-$(FILES)
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
-# The quick tests, and those of starting Ray: with the lowest versions that pyproject.toml admits,
-# and then with the newest of everything under NEWEST_PYTHON.
-NEWEST_PYTHON ?= $(PYTHON)
-VERSION_TESTS := --numprocesses 2 --dist loadfile -m 'not (long or slow or ray or browser or cluster) or versions'
-versions:
-	$(PYTHON) -m venv $(VENV)-lowest
-	sed -n '/^dependencies/,/^]/s/ *"\([^>]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml >$(VENV)-lowest/lowest.txt
-	$(VENV)-lowest/bin/python -m pip install --quiet --constraint $(VENV)-lowest/lowest.txt $(STRICT) --editable '.[test]'
-	$(VENV)-lowest/bin/pytest $(VERSION_TESTS)
-	$(NEWEST_PYTHON) -m venv $(VENV)-newest
-	$(VENV)-newest/bin/python -m pip install --quiet --upgrade --upgrade-strategy eager $(STRICT) --editable '.[test]'
-	$(VENV)-newest/bin/pytest $(VERSION_TESTS)
+versions: lowest newest
+
+# With the lowest version of each library that pyproject.toml admits.
+lowest:
+	$(PYTHON) -m venv $(VENV)-$@
+	sed -n '/^dependencies/,/^]/s/ *"\([^>]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml >$(VENV)-$@/pins.txt
+	$(VENV)-$@/bin/$(PIP) --constraint $(VENV)-$@/pins.txt $(EDITABLE) '.[test]'
+	$(VENV)-$@/bin/$(PYTEST) -m '$(QUICK)'
+	$(VENV)-$@/bin/pytest $(STARTING_RAY)
+
+# With the newest of each, under the Python that NEWEST_PYTHON names.
+newest:
+	$(NEWEST_PYTHON) -m venv $(VENV)-$@
+	$(VENV)-$@/bin/$(PIP) --upgrade --upgrade-strategy eager $(EDITABLE) '.[test]'
+	$(VENV)-$@/bin/$(PYTEST) -m '$(QUICK)'
+	$(VENV)-$@/bin/pytest $(STARTING_RAY)
 
 # Both models against their reference figures, over many seeds.
 figures: $(VENV)/.dev-$(FILES)
