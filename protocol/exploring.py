@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from textwrap import indent
 from typing import NamedTuple
 
 from ..errors import BadInput
@@ -71,8 +72,8 @@ class Flaw:
             arrow = ("-->", "<--")[role == PARTICIPANT] if act == "sends" else ""
             words = f"{performative} is lost" if act == "loses" else f"{act} {performative}".strip()
             cells = (words, arrow, "") if role == INITIATOR else ("", arrow, words)
-            lines.append(f"    {cells[0]:<28}{cells[1]:<6}{cells[2]}".rstrip())
-        return "\n".join([f"  {self.text}", f"    {INITIATOR:<34}{PARTICIPANT}", *lines])
+            lines.append(f"  {cells[0]:<28}{cells[1]:<6}{cells[2]}".rstrip())
+        return "\n".join([self.text, f"  {INITIATOR:<34}{PARTICIPANT}", *lines])
 
 
 @dataclass(frozen=True)
@@ -99,9 +100,8 @@ class Exploration:
             lines += ["", f"{heading}: {len(flaws) or 'nothing'} to report"]
             # With a hazard there are many, and one exchange of each kind shows the way.
             drawn = [next(f for f in flaws if f.kind == kind) for kind in {f.kind for f in flaws}]
-            lines += [
-                str(f) if f in drawn or hazard == "crossing" else f"  {f.text}" for f in flaws
-            ]
+            told = (str(f) if f in drawn or hazard == "crossing" else f.text for f in flaws)
+            lines += [indent(text, "  ") for text in told]
         return "\n".join(lines)
 
 
