@@ -71,3 +71,30 @@ def test_a_change_that_makes_no_sense_is_refused(change, cause, tmp_path):
     with pytest.raises(comity.BadInput, match=cause):
         comity.fork(local("contract-net", **NET).folder, out="fork", **change)
     assert not (tmp_path / "fork").exists()
+
+
+class Listener(comity.Agent):
+    watch = ("heard",)
+
+    def on_start(self):
+        self.heard = 0
+        self.every(1, self.send, self.find(Listener), "inform")
+
+    @comity.on("inform")
+    def hear(self, message):
+        self.heard += 1
+
+
+class Measured(comity.Model):
+    def build(self):
+        return comity.System({"ann": Listener(), "bob": Listener()}, steps=3)
+
+    @comity.measure
+    def heard(self, agents):
+        return agents["bob"].heard
+
+
+@pytest.mark.parametrize("change", [{"drop": "ann:2"}, {"delay": ("ann:2", 1)}])
+def test_a_change_may_move_the_measures_of_its_own_step(change):
+    forked = comity.fork(local(Measured).folder, model=Measured, **change)
+    assert rows(forked.run, "value", table="metrics")[:2] == [(1,), (1,)]

@@ -136,7 +136,7 @@ def diff(a: Source, b: Source) -> Difference | None:
     Raises:
         BadInput: If either is no run, or has no trace.
     """
-    return _compared((traced(a), traced(b)), "FROM messages", "true", whole=True)
+    return _compared((traced(a), traced(b)), "FROM messages", "true", "true", whole=True)
 
 
 def diff_until(a: Run, b: Run, last: Moment, changed: Sequence[str] = ()) -> Difference | None:
@@ -162,10 +162,14 @@ def diff_until(a: Run, b: Run, last: Moment, changed: Sequence[str] = ()) -> Dif
         FROM messages WHERE {early} AND copy = 0
         ORDER BY step, round, sender, length(id), id, receiver
     """
-    return _compared((a, b), sent, early, whole=False)
+    # Measures are stored as of round 0, but are worked out after their step's last round.
+    noted = f"{early} AND NOT (agent = 'clock' AND step = {last[0]:d})"
+    return _compared((a, b), sent, early, noted, whole=False)
 
 
-def _compared(runs: tuple[Run, Run], sent: str, when: str, whole: bool) -> Difference | None:
+def _compared(
+    runs: tuple[Run, Run], sent: str, when_sent: str, when: str, whole: bool
+) -> Difference | None:
     played = all(run.placement != IMPORTED for run in runs)  # a log has only messages
     finished = whole and played and all(run.status == "finished" for run in runs)
     final = _unequal(runs[0].metrics, runs[1].metrics) if finished else {}
@@ -173,7 +177,7 @@ def _compared(runs: tuple[Run, Run], sent: str, when: str, whole: bool) -> Diffe
         seq, rows = _first_unequal(first, second, sent) or (None, (None, None))
         side, causes, columns, firsts = 0, None, [], []
         if seq is None:
-            seq = scalar(first, f"SELECT count(*) FROM messages WHERE {when}")
+            seq = scalar(first, f"SELECT count(*) FROM messages WHERE {when_sent}")
         else:
             ranks = {name: rank for rank, name in enumerate(participants(first))}
             side, row = min(
