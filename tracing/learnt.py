@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from ..errors import BadInput, unknown
@@ -65,6 +66,50 @@ def start_from(
                     f"{agent} cannot start from the table {name!r}: its tables() gives a copy, so "
                     "the rows do not reach it. Return the dict that it learns in"
                 )
+
+
+@dataclass
+class KeepingRows:
+    """An agent's `on_start`, which must not throw its starting rows away.
+
+    It may copy them, add to them, or go on learning in them.
+    """
+
+    #: Named as in a `partial`, so that the trace gives the method's own name.
+    func: Callable[[], object]
+    tables: Callable[[], Mapping[str, Table]]
+    #: The tables that were given rows.
+    names: tuple[str, ...]
+
+    def __call__(self) -> object:
+        live = self.tables()
+        before = {
+            name: {state: (row, dict(row)) for state, row in live[name].items()}
+            for name in self.names
+        }
+        returned = self.func()
+        live = self.tables()
+        for name, rows in before.items():
+            if _has_lost(live.get(name, {}), rows):
+                raise BadInput(
+                    f"on_start has replaced or emptied the table {name!r}, and so lost the rows "
+                    "that the run was to start from; make the table only in __init__"
+                )
+        return returned
+
+
+def _has_lost(table: Table, rows: Mapping[Any, tuple[Any, Mapping[Any, float]]]) -> bool:
+    """Whether a row is gone or replaced by one with other values, or all values were made one."""
+    before, after = set(), set()
+    for state, (row, values) in rows.items():
+        now = table.get(state, {})
+        for action, value in values.items():
+            found = now.get(action)
+            if found is None or (now is not row and found != value and value == value):
+                return True
+            before.add(value)
+            after.add(found)
+    return len(after) == 1 < len(before)
 
 
 def _stored(key: Any) -> str:

@@ -37,6 +37,9 @@ class Model(Operation):
     check_protocols: bool = Field(
         True, description="Fail on an illegal move. If false, it is only counted."
     )
+    check_invariants: bool = Field(
+        True, description="Check the model's invariants after each step. Measures run either way."
+    )
     skip_idle_steps: bool = Field(
         True, description="Pass over steps with nothing to decide. The messages are the same."
     )

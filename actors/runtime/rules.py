@@ -1,5 +1,6 @@
 """What all the hosts of a run agree on."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...environment.space import Space
@@ -27,6 +28,8 @@ class RunRules(NamedTuple):
     #: The tables that the driver's program had made, which agents can therefore name.
     protocols: tuple[Protocol, ...] = ()
     reseeds: tuple[tuple[int, int], ...] = ()
+    #: The tables that are given starting rows, by agent.
+    filled: Mapping[str, tuple[str, ...]] = {}
 
     def seed_at(self, step: int) -> int:
         """The seed of agents' draws and of the shuffled order. It changes where a run branches."""

@@ -49,7 +49,9 @@ def build(plan: Plan, guard: Guard | None = None) -> tuple[System, dict[str, Age
 
 def rules_of(plan: Plan, system: System, participants: dict[str, Agent]) -> RunRules:
     """What the hosts must know."""
-    model = plan.model
+    model, filled = plan.model, dict[str, tuple[str, ...]]()
+    for agent, table in dict.fromkeys(row[:2] for row in plan.learnt):
+        filled[agent] = (*filled.get(agent, ()), table)
     return RunRules(
         seed=plan.seed,
         tracing=plan.trace,
@@ -64,6 +66,7 @@ def rules_of(plan: Plan, system: System, participants: dict[str, Agent]) -> RunR
         check_slips=model.check_slips,
         protocols=tuple(DEFINED.values()),
         reseeds=model.network.reseeds,
+        filled=filled,
     )
 
 
