@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from .options import Address, AsJson, Assignments, reporting_interrupts
+from .options import Address, AsJson, Assignments, CallsFrom, MaxCalls, reporting_interrupts
 
 
 def register(app: Typer) -> None:
@@ -37,6 +37,8 @@ def hunt(
         int | None, Option(help="How many Ray tasks at once, or 0 to stay in this process.")
     ] = None,
     address: Address = None,
+    max_calls: MaxCalls = None,
+    calls_from: CallsFrom = None,
     as_json: AsJson = False,
 ) -> None:
     """Search for faults that make a model fail, and shrink them. It exits 1 if it finds any."""
@@ -55,6 +57,8 @@ def hunt(
             out=out,
             workers=workers,
             address=address,
+            max_calls=max_calls,
+            calls_from=calls_from,
             progress=True,
         )
     print(json.dumps(result.as_data()) if as_json else result)

@@ -23,7 +23,7 @@ from ...protocol import fipa
 from ...protocol.table import Protocol, from_definition
 from ...tracing.folder import load
 from ..catalog import name_of
-from ..starting import Folder, Runnable, _resolve, fresh_folder
+from ..starting import Folder, Runnable, _resolve, _terms, fresh_folder
 from .faults import KINDS, kinds_of
 from .playing import Budget, first_failure
 from .result import Hunt
@@ -49,6 +49,8 @@ def hunt(
     out: Folder | None = None,
     workers: int | None = None,
     address: str | None = None,
+    max_calls: int | None = None,
+    calls_from: Folder | None = None,
     progress: bool = False,
 ) -> Hunt:
     """Search seeds and faults for a run that fails, and shrink the first that does.
@@ -70,6 +72,8 @@ def hunt(
         workers: How many trials to play at once as Ray tasks, or 0 to stay in this process. By
             default a long hunt moves to Ray after a few seconds.
         address: A Ray cluster to join.
+        max_calls: The most answers from outside that the whole hunt may pay for.
+        calls_from: An earlier run, whose recorded answers are used before any call is made.
         progress: Whether to show a progress bar.
 
     Returns:
@@ -77,7 +81,8 @@ def hunt(
 
     Raises:
         BadInput: If the model, a setting, a limit or the folder cannot be used.
-        RunFailed: If the model has more than one history for a seed, so that nothing can be shrunk.
+        RunFailed: If the model has more than one history for a seed, so that nothing can be shrunk,
+            or a call outside cannot be made.
     """
     file, configured = _resolve(model, settings)
     kinds = kinds_of(faults)
@@ -86,6 +91,7 @@ def hunt(
         raise BadInput(f"{out} already exists, and a run folder is never overwritten")
     seed = (file.seed or 0) if seed is None else seed
     subject, search = prepare(configured, kinds, seed, steps and int(steps))
+    subject = replace(subject, terms=_terms(file, None, None, max_calls, calls_from, False))
     seconds = seconds or (inf if trials else DEFAULT_SECONDS)
     budget = Budget(float(seconds), trials or inf, workers and int(workers), address)
     with _progress_bar(progress) as show:
@@ -173,6 +179,7 @@ def _store(result: Hunt, subject: Subject, seed: int, outcome: Outcome, folder: 
     result.seed, result.settings = seed, subject.settings(outcome.faults)
     result.faults = [fault.as_rule(subject.built) for fault in outcome.faults]
     model = changed(own_copy(subject.model), result.settings)
+    plan = Plan(subject.name, model, seed, Placement("local"), folder, calling=subject.terms)
 
     def stop_if_past(run: Any, steps: int | None) -> None:
         if run.steps > outcome.steps:
@@ -180,7 +187,7 @@ def _store(result: Hunt, subject: Subject, seed: int, outcome: Outcome, folder: 
 
     try:
         with redirect_stdout(None):
-            complete(Plan(subject.name, model, seed, Placement("local"), folder), stop_if_past)
+            complete(plan, stop_if_past)
     except RunFailed as failure:
         assert outcome.failure is not None
         if (failure.kind, failure.invariant) != (outcome.failure.kind, outcome.failure.invariant):

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pickle import PicklingError
 from time import time
 
+from ...actors.runtime.failures import CallRefused
 from ...actors.runtime.placement.launcher import ray_session
 from ...actors.runtime.placement.shipping import pack_job
 from ...actors.runtime.placement.tasks import spread
@@ -63,6 +64,8 @@ def _wants_ray(subject: Subject, search: Search, budget: Budget, spent: float) -
     to_come = min(budget.seconds - spent, spent * (budget.trials / search.trials - 1))
     if spent < _SECONDS_ALONE or to_come < _SECONDS_TO_COME or (os.cpu_count() or 1) < 2:
         return False
+    if subject.terms.answers:  # its trials wait for calls, which are made from here
+        return False
     try:
         pack_job(subject)
     except (TypeError, PicklingError):
@@ -77,28 +80,31 @@ def _on_ray(
         problem = f"a trial with seed {recipes[number].seed} twice took its worker down ({cause})"
         return number, RunFailed(problem, kind="lost")
 
+    offline = replace(subject, terms=replace(subject.terms, offline=True))
     batches = spread(
-        partial(_job, subject, recipes, deadline),
+        partial(_job, offline, recipes, deadline),
         range(len(recipes)),
         lost=lost,
         code=type(subject.model),
         workers=budget.workers,
         address=budget.address,
     )
-    arrived: dict[int, Outcome | Exception] = {}
+    arrived: dict[int, Outcome | Exception | None] = {}
     with closing(batches):
         for number in range(len(recipes)):
             while number not in arrived:
                 arrived.update(next(batches))
             if isinstance(outcome := arrived.pop(number), Exception):
                 raise outcome
-            yield outcome
+            yield outcome or subject.search(recipes[number], deadline)
 
 
 def _job(
     subject: Subject, recipes: Sequence[Recipe], deadline: float, number: int
-) -> tuple[int, Outcome | Exception]:
+) -> tuple[int, Outcome | Exception | None]:
     try:
         return number, subject.search(recipes[number], deadline)
+    except CallRefused:  # it needs a new answer, and only the hunt's own process pays for one
+        return number, None
     except Exception as error:  # from the model's build, which a task must not raise
         return number, BadInput(f"with seed {recipes[number].seed}: {error}")

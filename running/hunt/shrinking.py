@@ -1,9 +1,10 @@
 """Making a failure small: first the fewest faults, then the fewest steps, then the mildest."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
-from .faults import Fault
+from .faults import ANYONE, Fault
 from .trial import Outcome, Subject
 
 Faults = list[Fault]
@@ -40,7 +41,7 @@ class Shrinker:
             self._remove()
             for seed in range(_OTHER_SEEDS) if len(self.best.faults) <= 3 else ():
                 self._try(self.best.faults, seed)
-            for variants in (_shorter, _earlier, _simpler, _without_two):
+            for variants in (_merged, _shorter, _earlier, _simpler, _without_two):
                 while any(
                     self._try(faults) for faults in variants(self.best.faults) if not self._is_spent
                 ):
@@ -52,8 +53,12 @@ class Shrinker:
         return len(self._tried) > _MOST_TRIALS or self._steps > _MOST_STEPS
 
     def _remove(self) -> None:
-        while any(map(self._try, _fewer(self.best.faults))):
-            pass
+        before = None
+        while before is not self.best:
+            before = self.best
+            for size in _halves(len(before.faults)):
+                for first in reversed(range(0, len(self.best.faults), size)):
+                    self._try(self.best.faults[:first] + self.best.faults[first + size :])
 
     def _try(self, faults: Faults, seed: int | None = None) -> bool:
         key = (seed := self.seed if seed is None else seed, tuple(faults))
@@ -90,10 +95,29 @@ def _halves(number: int) -> Iterator[int]:
         number //= 2
 
 
-def _fewer(faults: Faults) -> Iterator[Faults]:
-    for size in _halves(len(faults)):
-        for first in reversed(range(0, len(faults), size)):
-            yield faults[:first] + faults[first + size :]
+def _merged(faults: Faults) -> Iterator[Faults]:
+    """The same with one wider fault in place of several of a kind: all, an agent's, or two."""
+    mail = [fault for fault in faults if fault.kind in ("loss", "delay", "duplication")]
+    groups: defaultdict[object, Faults] = defaultdict(list)
+    for fault in mail:
+        for key in (None, fault.start, *enumerate(fault.agents)):
+            groups[fault.kind, key].append(fault)
+    pairs = [[a, b] for a, b in combinations(mail, 2) if a.kind == b.kind and b.start - a.end < 4]
+    for group in (*sorted(groups.values(), key=len, reverse=True), *pairs):
+        if len(group) < 2:
+            continue
+        first = min(group, key=lambda fault: (fault.start, fault.round))
+        ends = zip(*(fault.agents for fault in group), strict=True)
+        is_one_verb = all(fault.performative == first.performative for fault in group)
+        wide = first._replace(
+            end=max(fault.end for fault in group),
+            agents=tuple(names[0] if len({*names}) == 1 else ANYONE for names in ends),
+            id=None,
+            performative=first.performative if is_one_verb else None,
+        )
+        for steps in sorted({fault.steps for fault in group}):
+            others = (fault for fault in faults if fault is first or fault not in group)
+            yield [wide._replace(steps=steps) if fault is first else fault for fault in others]
 
 
 def _without_two(faults: Faults) -> Iterator[Faults]:
@@ -110,8 +134,10 @@ def _each(faults: Faults, variants: Callable[[Fault], Sequence[Fault]]) -> Itera
 def _shorter(faults: Faults) -> Iterator[Faults]:
     def variants(fault: Fault) -> list[Fault]:
         spare = fault.steps - (fault.kind == "delay")
+        cuts = list(_halves(fault.end - fault.start - 1))
         return [
-            *(fault._replace(end=fault.end - cut) for cut in _halves(fault.end - fault.start - 1)),
+            *(fault._replace(end=fault.end - cut) for cut in cuts),
+            *(fault._replace(start=fault.start + cut, round=0) for cut in cuts),
             *(fault._replace(steps=fault.steps - cut) for cut in _halves(spare)),
         ]
 

@@ -59,7 +59,7 @@ def tell_failure(hunt: Hunt, model: Model, outcome: Outcome) -> str:
     tail = [f"{hunt.failure.reason.splitlines()[0]:.400}", *(f"  {at}" for at in places[-1:])]
     tail += [f"The run is in {shlex.quote(str(hunt.folder))}. This test repeats it:"]
     tail += hunt.test.splitlines()
-    told = [(fault.start, 2 * bool(fault.round), f"! {fault}") for fault in faults[:_MOST_FAULTS]]
+    told = [(fault.start, 0, f"! {fault}") for fault in faults[:_MOST_FAULTS]]
     if more := faults[_MOST_FAULTS:]:
         told.append((more[0].start, 3, f"! and {counted(len(more), 'more fault')}"))
     room = MOST_LINES - 1 - len(tail) - len(told)
@@ -114,11 +114,12 @@ def _changes(
 ) -> list[tuple[int, str]]:
     """The most telling changes that fit. Those that several agents share in a step are one."""
     events: dict[tuple[int, str], Event] = {}
-    known: set[tuple[str, str]] = set()
+    known: dict[tuple[str, str], Any] = {}
     for step, _, name, attribute, value in changes:
         if (name, attribute) in known:
-            events.setdefault((step, name), Event(step, name, {})).values[attribute] = value
-        known.add((name, attribute))
+            values = events.setdefault((step, name), Event(step, name, {})).values
+            values |= _news(attribute, known[name, attribute], value)
+        known[name, attribute] = value
     lines: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
     for step, name, values in _by_interest(list(events.values()), faults, read):
         key = (step, ", ".join(f"{key} = {_brief(value)}" for key, value in values.items()))
@@ -127,12 +128,25 @@ def _changes(
     return [(step, f"{_some(sorted(names))}: {text}") for (step, text), names in lines.items()]
 
 
+def _news(attribute: str, before: Any, after: Any) -> dict[str, Any]:
+    """A new value by its name. Of a dict that has lost nothing, only the items that are new."""
+    if isinstance(before, dict) and isinstance(after, dict) and before.keys() <= after.keys():
+        new = [key for key in after if key not in before or repr(before[key]) != repr(after[key])]
+        if 0 < len(new) <= 3:
+            return {f"{attribute}[{key!r}]": after[key] for key in new}
+    return {attribute: after}
+
+
+def _is_unread(name: str, read: set[str]) -> bool:
+    return name.partition("[")[0] not in read
+
+
 def _by_interest(events: list[Event], faults: Sequence[Fault], read: set[str]) -> list[Event]:
     """First the last word on what the invariant reads, then what each fault followed."""
     ranks, later = {}, Counter[tuple[str, str]]()
     for place, event in reversed(list(enumerate(events))):
         # How many later changes there are of the same attribute, in the same agent.
-        ages = [later[event.agent, name] + 2 * (name not in read) for name in event.values]
+        ages = [later[event.agent, name] + 2 * _is_unread(name, read) for name in event.values]
         ranks[place] = 0.0 if event.step == events[-1].step else 1.0 + min(ages)
         later.update((event.agent, name) for name in event.values)
     for fault in faults:

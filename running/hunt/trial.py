@@ -15,12 +15,14 @@ from typing import Any, NamedTuple
 from ...actors.runtime.agent.agenda import NEVER, PHASES
 from ...actors.runtime.agent.agent import Agent
 from ...actors.runtime.agent.journal import Change
+from ...actors.runtime.calls.terms import Terms
 from ...actors.runtime.driver.completion import storing_failure
 from ...actors.runtime.driver.crashes import Crashes
 from ...actors.runtime.driver.driver import Driver
 from ...actors.runtime.driver.membership import Membership
 from ...actors.runtime.driver.monitor import Monitor
 from ...actors.runtime.driver.plan import Placement, Plan
+from ...actors.runtime.failures import CallStopped
 from ...actors.runtime.host.host import Host
 from ...actors.runtime.host.transport import Transport
 from ...actors.runtime.model import Model
@@ -87,6 +89,8 @@ class Subject:
     is_cut: bool = False
     #: The setting `network.deadlock`, or None for no such check.
     patience: int | None = None
+    #: For calls outside. The trials share their answers, so that none is paid for twice.
+    terms: Terms = field(default_factory=Terms)
 
     def settings(self, faults: Sequence[Fault]) -> dict[str, Any]:
         """What makes the model have these faults."""
@@ -101,7 +105,8 @@ class Subject:
         settings = self.settings(recipe.faults)
         settings["check_slips"] = check_slips and self.model.check_slips
         model = changed(own_copy(self.model), settings)
-        return Plan(self.name, model, recipe.seed, Placement("local"), None, trace=False)
+        here = Placement("local")
+        return Plan(self.name, model, recipe.seed, here, trace=False, calling=self.terms)
 
     def search(self, recipe: Recipe, deadline: float, check_slips: bool = False) -> Outcome:
         """Play a trial, and note what it reaches. `deadline` is a time of day."""
@@ -188,6 +193,8 @@ class _Trial:
             with storing_failure(driver), watching, silence, driver.guard:
                 self._play_steps(deadline)
                 driver.end()
+        except CallStopped:  # no fault of the model's
+            raise
         except RunFailed as failure:
             outcome.failure, outcome.identity = failure, _identity(failure)
             failure.__traceback__ = failure.__cause__ = failure.__context__ = None
