@@ -19,7 +19,7 @@ class Ledger:
         self._others = [terms.answers, *map(read_answers, terms.sources)]
         self._logs: dict[Path, AnswerLog] = {}
         self._closed = False
-        #: How many answers this run has paid for, whether or not it has asked for them again yet.
+        #: How many answers this run had paid for before it was resumed, or played again.
         self.paid = sum(not each.reused for each in (self._own | self._logged).values())
         self._seconds = sum(each.seconds for each in self._own.values() if not each.reused)
         self._reused = sum(each.reused for each in self._own.values())
@@ -41,7 +41,7 @@ class Ledger:
     def add(self, answer: Answer) -> None:
         """Store a new answer."""
         self._keep(answer)
-        self.paid += 1
+        self._terms.spent += 1  # for later runs on the same terms
 
     def totals(self) -> dict[str, float]:
         """What the run's record says of its calls."""

@@ -20,7 +20,7 @@ class Terms:
     #: The most calls at a time, and the most attempts in a second.
     limit: int = DEFAULT_LIMIT
     rate: float | None = None
-    #: The most answers that may be paid for: by the run, and `spent` by others.
+    #: The most answers that may be paid for: by the run, and `spent` by earlier ones.
     max_calls: int | None = None
     spent: int = 0
     offline: bool = False

@@ -222,7 +222,8 @@ class Lookout:
         GLOBAL_GENERATORS[generator].random()
         threads = max(self._threads, threading.active_count())
         doubtful = threads > 1 or len(sys.modules) != self._modules
-        sites = self.survey.sites_drawing(generator)
+        # A line that draws is no proof if it may be a call's, and another may have drawn.
+        sites = [] if doubtful and self.survey.calls_out else self.survey.sites_drawing(generator)
         return Slip(GENERATOR_NAMES[generator], sites, "", generator, doubtful)
 
     def _earlier_slip(self) -> Slip | None:

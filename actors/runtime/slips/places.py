@@ -102,6 +102,11 @@ class Survey:
         )
         return list(dict.fromkeys(sites))
 
+    @property
+    def calls_out(self) -> bool:
+        """Whether the code makes outside calls, in whose functions it may draw as it likes."""
+        return any("call_out" in chain for line, _ in self._lines for chain in line.chains)
+
     def _is_new(self, key: object, value: object) -> bool:
         new = key not in self._seen
         self._seen[key] = value  # kept, so that its id is not used again

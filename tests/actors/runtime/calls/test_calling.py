@@ -5,6 +5,8 @@ import os
 import random
 import signal
 import socket
+import subprocess
+import sys
 import threading
 import time
 from functools import partial
@@ -168,6 +170,18 @@ class Unruliness(comity.Model):
 def test_a_call_may_draw_and_change_globals():
     run = comity.run(Unruliness, placement="local")
     assert comity.fork(run.folder, offline=True).run.table("metrics") == run.table("metrics")
+
+
+def test_a_calls_draws_are_not_blamed_for_an_imports(tmp_path, monkeypatch):
+    (tmp_path / "drawing_at_import.py").write_text("import random\nrandom.random()\n")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    class Importer(Unruly):
+        def on_start(self):
+            __import__("drawing_at_import")
+            super().on_start()
+
+    assert play({"a": Importer()}, steps=2)[1].status == "finished"
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
@@ -373,3 +387,12 @@ def test_check_model_names_a_handler_that_opens_a_connection():
         pytest.raises(AssertionError, match=r"Dialler.on_start.*opens a connection.*call_out"),
     ):
         check_model(Dialling, {"port": server.getsockname()[1]})
+
+
+@pytest.mark.slow
+def test_a_run_with_no_calls_loads_nothing_for_them():
+    code = (
+        "import comity, sys; comity.run('contract-net', {'rounds': 1}, placement='local');"
+        "sys.exit('tenacity' in sys.modules or 'comity.actors.runtime.calls.caller' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
