@@ -54,10 +54,11 @@ def hunted(name, repeat, options):
     except CapReached:
         return inf, inf, None
     seconds = process_time() - began
+    trials = search.trials
     if repeat >= options.shrink:
-        return seconds, search.trials, None
-    _, _, outcome = shrunk(subject, *found, lambda best: None)
-    return seconds, search.trials, (len(outcome.faults), process_time() - began - seconds)
+        return seconds, trials, None
+    _, _, outcome = shrunk(subject, search, found, lambda best: None)
+    return seconds, trials, (len(outcome.faults), process_time() - began - seconds)
 
 
 def uniform(name, repeat, options):
@@ -87,6 +88,7 @@ def repeated(job):
         if 2 * sum(seconds == inf for seconds, *_ in results) > options.repeats:
             break
         results.append(method(name, len(results), options))
+        print(f"{method.__name__}, {name}: {results[-1]}", file=sys.stderr, flush=True)
     return results
 
 
@@ -98,8 +100,12 @@ def cell(results, cap):
     )
 
 
+def is_chosen(name, options):
+    return any(part in name for part in options.only)
+
+
 def compare(options):
-    names = [name for name in PLANTED if options.only in name]
+    names = [name for name in PLANTED if is_chosen(name, options)]
     methods = [hunted] + [uniform] * options.uniform + [simloop] * bool(options.simloop)
     jobs = [
         (method, name, options)
@@ -132,7 +138,7 @@ def compare(options):
 
 def survive(options):
     for name, model in CORRECT.items():
-        if options.only in name:
+        if is_chosen(name, options):
             result = hunt(model, seconds=options.survive, workers=options.workers, progress=True)
             print(f"{name}: {result}", flush=True)
             if result.found:
@@ -142,10 +148,10 @@ def survive(options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=3, help="searches for each bug")
-    parser.add_argument("--cap", type=float, default=6, help="CPU seconds for one search")
+    parser.add_argument("--cap", type=float, default=8, help="CPU seconds for one search")
     parser.add_argument("--first", type=int, default=0, help="the first search's seed")
     parser.add_argument("--shrink", type=int, default=1, help="how many of the searches to shrink")
-    parser.add_argument("--only", default="", help="only the bugs with this in their name")
+    parser.add_argument("--only", nargs="+", default=[""], help="parts of the bugs' names")
     parser.add_argument("--no-uniform", dest="uniform", action="store_false")
     parser.add_argument("--simloop", metavar="PYTHON", help="a Python that has simloop")
     parser.add_argument("--processes", type=int, default=2)

@@ -91,6 +91,12 @@ def marked_methods(kind: type) -> dict[str, Mark]:
     }
 
 
+def marks_in_force(kind: type, check_invariants: bool) -> dict[str, Mark]:
+    """A model's measures and, unless its settings turn them off, its invariants."""
+    marks = marked_methods(kind).items()
+    return {name: mark for name, mark in marks if check_invariants or mark.role == "measure"}
+
+
 class AgentView:
     """What one agent watches, as attributes that cannot be changed, and its `name`."""
 

@@ -12,7 +12,7 @@ COLOURS = {"follower": "#c6dbef", "candidate": "#fdae6b", "leader": "#2171b5", "
 here = Path(__file__).parent
 settings = {"servers": 5, "steps": 80, "network": {"crash": 0.02, "downtime": [8, 16]}}
 run = comity.run(here / "model.py", settings, placement="local")
-names = list(run.at(0))
+names = [f"s{number}" for number in range(1, 6)]
 figure, panel = plt.subplots(figsize=(8, 2.8), layout="constrained")
 committed = dict.fromkeys(names, 0)
 for step in range(run.steps):

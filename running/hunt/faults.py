@@ -110,6 +110,8 @@ def settings_for(
     """The changes that lay faults over a model's own network, and perhaps the deadlock check."""
     rules = [rule.model_dump(mode="json", exclude_defaults=True) for rule in model.network.rules]
     settings: dict[str, Any] = {}
+    if model.check_invariants and not type(model).model_fields["check_invariants"].default:
+        settings["check_invariants"] = True
     for fault in faults:
         if fault.kind == "order":
             settings |= fault.as_rule(built)

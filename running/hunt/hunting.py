@@ -4,8 +4,10 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
+from functools import partial
 from math import inf
 from numbers import Integral, Real
+from operator import attrgetter
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -35,6 +37,8 @@ from .trial import Outcome, Recipe, Subject
 DEFAULT_SECONDS = 60.0
 #: Where the trials of a model with no last step are cut off.
 DEFAULT_STEPS = 500
+#: While a failure needs more faults than this, the search goes on for up to so many others.
+_FEW_FAULTS, _OTHER_FAILURES = 7, 8
 
 
 def hunt(
@@ -85,6 +89,8 @@ def hunt(
             or a call outside cannot be made.
     """
     file, configured = _resolve(model, settings)
+    if not (configured.check_invariants or "check_invariants" in configured.model_fields_set):
+        configured = changed(configured, {"check_invariants": True})  # off only to save time
     kinds = kinds_of(faults)
     _check_limits(seconds, trials=(trials, 1), steps=(steps, 1), workers=(workers, 0))
     if out is not None and Path(out).exists() and (Path(out).is_file() or any(Path(out).iterdir())):
@@ -113,7 +119,7 @@ def hunt(
             result.story = tell_survival(result, subject.horizon if search.was_cut else None)
             return result
         subject, seed, outcome = shrunk(
-            subject, *found, lambda best: show(None, f"shrinking: {len(best.faults)} faults")
+            subject, search, found, lambda best: show(None, f"shrinking: {len(best.faults)} faults")
         )
     _store(result, subject, seed, outcome, Path(out) if out else fresh_folder(subject.name))
     result.test = write_test(subject, seed, outcome)
@@ -152,13 +158,17 @@ def prepare(
 
 
 def shrunk(
-    subject: Subject, recipe: Recipe, found: Outcome, tick: Callable[[Outcome], object]
+    subject: Subject,
+    search: Search,
+    first: tuple[Recipe, Outcome],
+    tick: Callable[[Outcome], object],
 ) -> tuple[Subject, int, Outcome]:
-    """The smallest trial that fails as `found` did, with its subject and its seed.
+    """The smallest trial that fails as the search's first did, with its subject and its seed.
 
     Raises:
         RunFailed: If the trial does not fail again.
     """
+    recipe, found = first
     assert found.failure is not None
     if found.failure.kind == "slip":
         raise found.failure
@@ -166,12 +176,27 @@ def shrunk(
         subject = replace(subject, patience=None)
     if found.failure.kind == "timeout":  # each try would take as long again
         return subject, recipe.seed, found
-    again = subject.repeat(recipe.seed, found.faults, check_slips=True)
-    if again.identity != found.identity:
-        raise again.failure if again.failure and again.failure.kind == "slip" else _fickle(found)
-    shrinker = Shrinker(subject, recipe.seed, again, tick)
-    shrinker.shrink()
-    return subject, shrinker.seed, shrinker.best
+
+    def reduced(recipe: Recipe, found: Outcome) -> Shrinker:
+        again = subject.repeat(recipe.seed, found.faults, check_slips=True)
+        if again.identity != found.identity:
+            slip = again.failure if again.failure and again.failure.kind == "slip" else None
+            raise slip or _fickle(found)
+        shrinker = Shrinker(subject, recipe.seed, again, tick)
+        shrinker.reduce()
+        return shrinker
+
+    best = reduced(recipe, found)
+    # In a storm's history many faults only set the timing. Another way there may need far fewer.
+    budget = Budget(inf, search.trials + min(max(search.trials, 400), 2000))
+    for _ in range(_OTHER_FAILURES):
+        if len(best.best.faults) <= _FEW_FAULTS:
+            break
+        other = first_failure(subject, search, budget, partial(tick, best.best))
+        if other is not None and other[1].identity == found.identity:
+            best = min(best, reduced(*other), key=attrgetter("size"))
+    best.shrink()
+    return subject, best.seed, best.best
 
 
 def _store(result: Hunt, subject: Subject, seed: int, outcome: Outcome, folder: Path) -> None:

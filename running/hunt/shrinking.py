@@ -32,9 +32,14 @@ class Shrinker:
         self._tried: set[tuple[int, tuple[Fault, ...]]] = set()
         self._steps = 0
 
+    def reduce(self) -> None:
+        """Do the quick part: remove faults, and merge them."""
+        self._try([fault for fault in self.best.faults if fault.start <= self.best.steps])
+        self._remove()
+        self._improve(_merged)
+
     def shrink(self) -> None:
         """Go on until nothing helps. No single fault can then be removed."""
-        self._try([fault for fault in self.best.faults if fault.start <= self.best.steps])
         before = None
         while before is not self.best and not self._is_spent:
             before = self.best
@@ -42,15 +47,16 @@ class Shrinker:
             for seed in range(_OTHER_SEEDS) if len(self.best.faults) <= 3 else ():
                 self._try(self.best.faults, seed)
             for variants in (_merged, _shorter, _earlier, _simpler, _without_two):
-                while any(
-                    self._try(faults) for faults in variants(self.best.faults) if not self._is_spent
-                ):
-                    self._remove()
+                self._improve(variants)
         self._remove()
 
     @property
     def _is_spent(self) -> bool:
         return len(self._tried) > _MOST_TRIALS or self._steps > _MOST_STEPS
+
+    def _improve(self, variants: Callable[[Faults], Iterator[Faults]]) -> None:
+        while any(self._try(faults) for faults in variants(self.best.faults) if not self._is_spent):
+            self._remove()
 
     def _remove(self) -> None:
         before = None
@@ -59,6 +65,11 @@ class Shrinker:
             for size in _halves(len(before.faults)):
                 for first in reversed(range(0, len(self.best.faults), size)):
                     self._try(self.best.faults[:first] + self.best.faults[first + size :])
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        """The less, the better."""
+        return _size(self.best)
 
     def _try(self, faults: Faults, seed: int | None = None) -> bool:
         key = (seed := self.seed if seed is None else seed, tuple(faults))

@@ -145,7 +145,7 @@ class _Crashable(Membership):
 class _CrashingDriver(Driver):
     def _members(self, system: System, participants: dict[str, Agent]) -> Membership:
         plan, network = self.plan, self.rules.network
-        monitor = Monitor(type(plan.model), network)
+        monitor = Monitor(type(plan.model), network, plan.model.check_invariants)
         return _Crashable(system, participants, _OpenCrashes(network, plan.seed), monitor)
 
 

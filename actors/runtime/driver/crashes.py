@@ -1,6 +1,6 @@
 """When agents are down, from a run's network conditions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from heapq import merge
 from math import log, log1p
 from random import Random
@@ -17,7 +17,7 @@ class Crashes:
 
     def __init__(self, conditions: Sequence[Condition], seed: int) -> None:
         self._listed = [crash for rule in conditions for crash in rule.crashes]
-        self._chances = [rule for rule in conditions if rule.crash]
+        self._chances = _rejoined(rule for rule in conditions if rule.crash)
         self._seed = seed
         #: For each agent and rule: its generator, and the outage that it drew last.
         self._draws: dict[tuple[str, int], tuple[Random, Outage]] = {}
@@ -65,3 +65,17 @@ class Crashes:
             outage = (NEVER, NEVER) if over else (start, start + rng.randint(*rule.downtime))
         self._draws[name, number] = (rng, outage)
         return outage
+
+
+def _rejoined(rules: Iterable[Condition]) -> list[Condition]:
+    """Make one again of a rule that branching has cut in two, so that its draws go on."""
+    whole: list[Condition] = []
+    for rule in sorted(rules, key=lambda rule: rule.start):
+        alike = (rule.start, rule.stream, rule.crash, rule.downtime, rule.agents)
+        for place, each in enumerate(whole):
+            if (each.end, each.stream, each.crash, each.downtime, each.agents) == alike:
+                whole[place] = each.model_copy(update={"end": rule.end})
+                break
+        else:
+            whole.append(rule)
+    return whole

@@ -1,7 +1,7 @@
 """The driver's picture of what the agents watch, on which it runs measures and invariants."""
 
 from bisect import insort
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from operator import itemgetter
@@ -13,7 +13,7 @@ from ..agent.directory import Entry
 from ..agent.journal import Change
 from ..asking import asking
 from ..model import Model
-from ..monitoring import AgentView, Mark, marked_methods, values_of, watched
+from ..monitoring import AgentView, Mark, marks_in_force, values_of, watched
 from ..network import Condition
 from .deadlocks import NO_DEADLOCK, Deadlocks
 
@@ -24,8 +24,10 @@ _SHOWN, _WIDTH = 12, 240
 class Monitor:
     """Follows the hosts' changes step by step. It is saved with each checkpoint."""
 
-    def __init__(self, kind: type[Model], network: Sequence[Condition]) -> None:
-        marks = marked_methods(kind)
+    def __init__(
+        self, kind: type[Model], network: Sequence[Condition], check_invariants: bool = True
+    ) -> None:
+        marks = marks_in_force(kind, check_invariants)
         self._measures = {name: mark for name, mark in marks.items() if mark.role == "measure"}
         self._checks = {name: mark for name, mark in marks.items() if mark.role != "measure"}
         self._memory: dict[str, dict[Any, Any]] = {name: {} for name in self._checks}
@@ -166,10 +168,14 @@ def _objection(method: Any, *arguments: Any) -> str | None:
         verdict = method(*arguments)
     except AssertionError as error:
         return f": {error}".partition("\n")[0] if str(error) else ""
+    listed = isinstance(verdict, list | tuple) and any(each is False for each in verdict)
+    if listed or isinstance(verdict, Iterator):  # either would count as true, whatever it held
+        raise TypeError(f"it gave a {type(verdict).__name__} of verdicts; use all() or any()")
     return None if verdict is None or verdict else ""
 
 
 def _number(value: Any) -> float:
-    if isinstance(value, str) or not hasattr(value, "__float__"):
+    dimensions = getattr(value, "ndim", 0)
+    if isinstance(value, str) or not hasattr(value, "__float__") or dimensions:
         raise TypeError(f"a measure gives a number, a dict of numbers or None, not {value!r:.60}")
     return float(value)

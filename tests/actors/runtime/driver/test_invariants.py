@@ -209,3 +209,14 @@ def test_a_partition_can_be_drawn_from_the_seed():
 def test_a_fault_that_cannot_happen_is_refused(network, problem):
     with pytest.raises(BadInput, match=problem):
         local(Counting, network=network)
+
+
+@pytest.mark.parametrize("collect", [iter, list, tuple])
+def test_verdicts_that_nobody_has_combined_do_not_pass(collect):
+    class Forgetful(Counting):
+        @comity.invariant
+        def stays_small(self, agents):
+            return collect(agent.count < 4 for agent in agents.values())
+
+    with pytest.raises(RunFailed, match="use all"):
+        local(Forgetful)
