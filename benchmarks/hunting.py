@@ -12,7 +12,6 @@ reaches the cap counts as slower than any other. Each bug's first failure is als
 import argparse
 import subprocess
 import sys
-from itertools import count
 from math import inf
 from multiprocessing import get_context
 from pathlib import Path
@@ -64,14 +63,15 @@ def hunted(name, repeat, options):
 def uniform(name, repeat, options):
     began = process_time()
     model = configure(PLANTED[name], UNIFORM | {"check_slips": False})
-    for trials in count(1):
+    trials = 0
+    while process_time() - began <= options.cap:
+        trials += 1
         seed = (options.first + repeat) * APART + trials
         try:
             complete(Plan(name, model, seed, Placement("local"), None, trace=False))
         except RunFailed:
             return process_time() - began, trials, None
-        if process_time() - began > options.cap:
-            return inf, inf, None
+    return inf, inf, None
 
 
 def simloop(name, repeat, options):

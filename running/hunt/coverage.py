@@ -59,7 +59,8 @@ class Coverage:
             self._followed[name] = None
         if name in self._followed:
             self._stale.add(attribute)
-        if name not in self._fresh and self._outlines[""].pop(name, None):
+        if name not in self._fresh and name in self._outlines[""]:
+            del self._outlines[""][name]
             self._stale.add("")
         if before is None:
             return None

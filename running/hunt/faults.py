@@ -1,4 +1,4 @@
-"""The faults that a hunt adds. Each is one rule of the `network` setting, with nothing by chance."""
+"""The faults that a hunt adds. Each is one rule of the `network` setting, and none is by chance."""
 
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple

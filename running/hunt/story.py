@@ -161,6 +161,7 @@ def _by_interest(events: list[Event], faults: Sequence[Fault], read: set[str]) -
 
 
 def _brief(value: Any) -> str:
+    value = value.tolist() if hasattr(value, "tolist") else value
     text = repr(sorted(value, key=repr) if isinstance(value, frozenset) else value)
     return text if len(text) <= _VALUE_WIDTH else f"{text[:12]}...{text[15 - _VALUE_WIDTH :]}"
 

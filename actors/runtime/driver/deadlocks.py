@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ....protocol.ends import End
 from ....tracing.waiting import circles, mover
 from ..agent.agenda import DEADLINE, NEVER, PHASES
+from ..agent.gathering import has_callback
 from ..host.host import Host
 
 #: The name under which a deadlock is reported, as if it were an invariant of the model's.
@@ -27,6 +28,8 @@ class Side(NamedTuple):
     progress: tuple[str, str]
     #: Whether the peer owes the next move, and no deadline will end the wait.
     waits: bool
+    #: Whether a callback is to be given that move.
+    insists: bool
 
 
 class Deadlocks:
@@ -44,9 +47,8 @@ class Deadlocks:
         if self._found or not (is_over or step >= self._next_look):
             return
         sides = sorted(side for sides in on_all(_sides) for side in sides)
-        known = {side[:3] for side in sides}
-        # A peer that never heard of the conversation, or has forgotten it, is not holding back.
-        waiting = [s for s in sides if s.waits and (s.peer, s.agent, s.conversation) in known]
+        by_key = {side[:3]: side for side in sides}
+        waiting = [s for s in sides if _is_held_up(s, by_key.get((s.peer, s.agent, s.conversation)))]
         lasting = [side for side in waiting if is_over or side in self._earlier]
         self._earlier, self._next_look = set(waiting), step + self._patience
         for _, told in circles({(s.agent, s.peer): s.conversation for s in lasting})[:1]:
@@ -56,6 +58,13 @@ class Deadlocks:
     def found_by(self, step: int) -> str | None:
         """The circle in words, if there was one by the end of that step."""
         return self._found[1] if self._found and self._found[0] <= step else None
+
+
+def _is_held_up(side: Side, other: Side | None) -> bool:
+    if not side.waits or other is None:  # a peer that does not know of it is not holding back
+        return False
+    # After a lost message each end thinks that the other is next. Often neither cares.
+    return side.progress[0] == other.progress[0] or side.insists or other.insists
 
 
 def _time_of(host: Host) -> tuple[int, int]:
@@ -77,7 +86,7 @@ def _sides(host: Host) -> list[Side]:
             for peer, end in ends.items():
                 progress = (end.name, view[1].id if is_participant else "")
                 waits = _awaits_a_move(end) and (name, id) not in deadlines
-                sides.append(Side(name, peer, id, progress, waits))
+                sides.append(Side(name, peer, id, progress, waits, has_callback(port, id)))
     return sides
 
 

@@ -233,6 +233,25 @@ def test_agents_that_wait_on_each_other_fail_an_ordinary_run(ticks, steps, share
     assert comity.trace.check(unchecked).counts["deadlock"] == 1
 
 
+@pytest.mark.parametrize("cares", [False, True])
+def test_a_lost_acceptance_is_a_deadlock_only_if_a_callback_waits_for_the_result(cares):
+    class Buyer(Agent):
+        def on_start(self):
+            self.call_for_proposals("seller", then=self.choose)
+
+        def choose(self, bids):
+            bids.accept(bids, then=len if cares else None)
+
+    class Seller(Agent):
+        @on("cfp")
+        def bid(self, call):
+            self.reply(call, "propose")
+
+    settings = {"network": {"loss": 1, "performatives": ["accept-proposal"]}}
+    model = model_of({"buyer": Buyer(), "seller": Seller()})
+    assert hunted(model, settings, trials=1).invariant == ("no_deadlock" if cares else None)
+
+
 def test_a_wait_with_a_deadline_is_no_deadlock():
     agents = {"a": Holder(1, True, within=500), "b": Holder(1, True, within=500)}
     assert not hunted(model_of(agents, steps=60), trials=10).found
@@ -276,7 +295,9 @@ def test_trials_share_their_answers_from_outside(tmp_path):
         def tell(self, answer):
             self.send("b", "inform")
 
-    assert not hunted(model_of({"a": Asker(), "b": Chatter()}, steps=3), faults="loss", trials=9).found
+    assert not hunted(
+        model_of({"a": Asker(), "b": Chatter()}, steps=3), faults="loss", trials=9
+    ).found
     assert log.read_text() == "called"
 
 
