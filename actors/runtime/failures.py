@@ -75,3 +75,8 @@ class CallStopped(RunFailed):
 
 class CallRefused(CallStopped):
     """A call was not made, since the run is offline, has spent its budget or lacks a secret."""
+
+    def __init__(self, *details: Any, **named: Any) -> None:
+        super().__init__(*details, **named)
+        #: For the run's record: a plain resume is not the way on.
+        self.refused = True

@@ -22,7 +22,7 @@ from ...actors.runtime.agent.calling import hand_in, list_wants, pause_for
 from ...actors.runtime.agent.commons import Bulletin
 from ...actors.runtime.agent.copying import copied
 from ...actors.runtime.calls.wording import question_of
-from ...actors.runtime.host import control, outside
+from ...actors.runtime.host import control, outside, reseeding
 from ...actors.runtime.host.host import Host
 from ...actors.runtime.host.transport import concerns
 from ...actors.runtime.model import Model
@@ -71,7 +71,8 @@ class Player(Host):
         exits = [step for step, (_, left) in recording.changes.items() if name in left]
         end = min(until, recording.end, *exits)
         outages, sent = recording.outages[name], recording.plan.outside
-        changes = deque(sorted({*recording.changes, *outages, *(each.step for each in sent)}))
+        steps = [*(each.step for each in sent), *dict(self.rules.reseeds)]
+        changes = deque(sorted({*recording.changes, *outages, *steps}))
         recorded = recording.steps_of(name, end)
         busy, part = next(recorded, (NEVER, Step()))
         step = -1
@@ -102,10 +103,16 @@ class Player(Host):
         """Have the places and services be as `step` found them. The agent's moves must be there."""
         recorded: set[tuple[str, Any]] = set()
         while self._news[0] <= step:
-            bulletin = self._news[1]
-            recorded.update(bulletin.moves.items())
-            self.apply_bulletins([bulletin])
-            self._news = next(self._bulletins_ahead, _NO_NEWS)
+            seen_in, changes, arrivals = self._news[0], list[Bulletin](), list[Bulletin]()
+            while self._news[0] == seen_in:
+                bulletin = self._news[1]
+                recorded.update(bulletin.moves.items())
+                is_placed = bulletin.moves.keys() <= self.commons.places.keys()
+                (changes if is_placed else arrivals).append(bulletin)
+                self._news = next(self._bulletins_ahead, _NO_NEWS)
+            # Together, as in the run, since a watched property is looked at after each batch.
+            self.apply_bulletins(changes)
+            self.apply_bulletins(arrivals)
         moved, self._moved = self._moved, {}
         for name, place in moved.items() if step <= self.recording.run.steps else ():
             if (name, place) not in recorded:
@@ -115,6 +122,8 @@ class Player(Host):
         recording, name = self.recording, self.name
         joined, left = recording.changes.get(step, ([], []))
         gone = [control.FinalState(each, recording.ranks[each], 0, {}, [], [], []) for each in left]
+        if step in dict(self.rules.reseeds):
+            reseeding.reseed(self, step)
         outside.repeat(self, [each for each in recording.plan.outside if each.step == step])
         if name in recording.outages and step == recording.joins[name]:
             self._as_built = copied(self.agent)

@@ -226,7 +226,7 @@ class Driver:
 
     def _members(self, system: System, participants: dict[str, Agent]) -> Membership:
         plan, network = self.plan, self.rules.network
-        monitor = Monitor(type(plan.model), network)
+        monitor = Monitor(type(plan.model), network, plan.model.check_invariants)
         members = Membership(system, participants, Crashes(network, plan.seed), monitor)
         members.expect_outside(plan.outside)
         members.expect_reseeds(step for step, _ in self.rules.reseeds)

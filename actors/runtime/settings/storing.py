@@ -24,7 +24,9 @@ from .changing import changed, own_copy, validated, with_given
 def plain_settings(model: Model) -> dict[str, Any]:
     """The settings as plain JSON. A value that JSON cannot hold is shown as well as it can be."""
     settings: dict[str, Any] = {}
-    for name, value in (dict(model) | dict.fromkeys(type(model).model_computed_fields)).items():
+    for name, value in (
+        dict(iter(model)) | dict.fromkeys(type(model).model_computed_fields)
+    ).items():
         try:
             dumped = model.model_dump(mode="json", include={name}, by_alias=False, warnings=False)
         except Exception:  # pydantic has no form for it
@@ -91,7 +93,7 @@ def _with_default_secrets(model: Model) -> Model:
         if MASK in secrets and name in fields and name not in given:
             with suppress(Exception):  # with no key, a run can still use its recorded answers
                 default = fields[name].get_default(
-                    call_default_factory=True, validated_data=dict(model)
+                    call_default_factory=True, validated_data=dict(iter(model))
                 )
                 again = changed(model, {name: default})
                 if digests(again) == digests(model):
@@ -114,7 +116,7 @@ def _ways(model: Model) -> Iterator[dict[str, Any]]:
     for name, value in _state(model).items():
         if _comes_back(value, type(model)):  # any other may still come from its default
             values[name] = encode(value)
-    fields = dict(model)
+    fields = dict(iter(model))  # without `iter`, a setting called `keys` would be called
     yield {"values": {name: values[name] for name in fields if name in values}}
     yield {"values": values, "validate": False}
 
