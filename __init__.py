@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from .running.catalog import models as models
     from .running.demo import demo as demo
     from .running.forking import fork as fork
+    from .running.hunt.hunting import hunt as hunt
     from .running.replay import replay as replay
     from .running.resuming import resume as resume
     from .running.starter.new import new as new
@@ -92,6 +93,7 @@ _HOMES = {
     "patterns": ".tracing.patterns.patterns",
     "new": ".running.starter.new",
     "fork": ".running.forking",
+    "hunt": ".running.hunt.hunting",
     "resume": ".running.resuming",
     "run": ".running.starting",
     "start": ".running.starting",
