@@ -162,6 +162,8 @@ class Ends:
         #: Each end after the first message, by its performative.
         self.after_sending = self.end(INITIATOR, START).sends
         self.after_receiving = self.end(PARTICIPANT, START).receives
+        #: Those of the participant's in which the conversation is still open.
+        self.opened_by = {said: end for said, end in self.after_receiving.items() if not end.final}
 
     def end(self, role: str, name: str, resumes: str | None = None) -> End:
         """The state of that name, as that role sees it."""

@@ -10,6 +10,8 @@ from ....protocol.table import Protocol
 from .gathering import Cancels, Gathered, Gatherer, Said, Then, ignore
 from .port import Port, is_notice
 
+_REFUSALS = frozenset({"refuse", "failure", "not-understood", "reject-proposal"})
+
 
 class Answers(Gathered[Said]):
     """The answers that came in time, as a list of messages in the order delivered.
@@ -268,20 +270,32 @@ class Conversation(Gatherer):
 
     def hear(self, message: Message[Any]) -> bool:
         """For the runtime: take a participant's message. True if a handler is due."""
-        sender, ends = message.sender, self.ends
+        sender, ends, resumed = message.sender, self.ends, None
         try:
             end = ends[sender].quick_receives[message.performative]
         except KeyError:
-            return self._hear_plainly(message)
+            heard, resumed = self._hear_plainly(message)
+            if heard is None:
+                return self._port.too_late(message, still_open=sender in ends)
+            end = heard
         if end.final:
             del ends[sender]
             if not ends:
                 del self._port.views[self.id]
         else:
             ends[sender] = end
-            if end.interim:
+            if end.interim and resumed is None:
                 return self._passes_on(message, self._awaited.get(sender))
-        return self._gather(message)
+        answers = self._awaited.pop(sender, None)
+        if resumed:
+            self._resume(sender, *resumed)
+        if answers is None:
+            return self._cancels is None or self._passes_on(message, None)
+        (answers.refused if message.performative in _REFUSALS else answers).append(message)
+        answers._missing = missing = answers._missing - 1
+        if missing and (answers._quorum is None or len(answers) != answers._quorum):
+            return answers._then is None and self._passes_on(message, None)
+        return self._complete(answers, message)
 
     def _after_sending(self, name: str, performative: str) -> End:
         port = self._port
@@ -291,27 +305,20 @@ class Conversation(Gatherer):
             port.illegal(performative, self.id, before)
         return end or before
 
-    def _hear_plainly(self, message: Message[Any]) -> bool:
-        port, sender, cancels = self._port, message.sender, self._cancels
+    def _hear_plainly(self, message: Message[Any]) -> tuple[End | None, list[Gathered[Any]] | None]:
+        """The end after a message, or None if it is late; and what a refused cancel resumes."""
+        sender, cancels = message.sender, self._cancels
         before = self.ends.get(sender)
         if before is None:
-            return port.too_late(message)
+            return None, None
         answers_cancel = cancels is not None and message.in_reply_to in cancels.ids
         end, in_time = before.hear(
             message.performative, answers_cancel=answers_cancel, notice=is_notice(message)
         )
         self.ends[sender] = end
-        if not in_time:
-            return port.too_late(message, still_open=True)
-        if end.final:
-            del self.ends[sender]
-            if not self.ends:
-                del port.views[self.id]
-        elif cancels and before.resumes == end.name:
-            return self._gather(message, cancels.suspended.pop(sender, None))
-        elif end.interim:
-            return self._passes_on(message, self._awaited.get(sender))
-        return self._gather(message)
+        if in_time and cancels and before.resumes == end.name and not end.final:
+            return end, [cancels.suspended.pop(sender)] if sender in cancels.suspended else []
+        return end if in_time else None, None
 
     def __repr__(self) -> str:
         return f"<Conversation {self.id} ({self.protocol.name})>"

@@ -13,8 +13,6 @@ from .port import Port
 Said = TypeVar("Said")
 Then = Callable[[Any], object]
 
-_REFUSALS = frozenset({"refuse", "failure", "not-understood", "reject-proposal"})
-
 
 class Gathered(list[Message[Said]]):
     """The answers so far to one move."""
@@ -55,28 +53,18 @@ class Gatherer:
     _port: Port
     _cancels: Cancels | None
 
-    def _gather(self, message: Message[Any], resumed: Gathered[Any] | None = None) -> bool:
-        answers = self._awaited.pop(message.sender, None)
-        if resumed is not None:
-            self._resume(message.sender, resumed)
-        if answers is None:
-            return self._cancels is None or self._passes_on(message, None)
-        if message.performative in _REFUSALS:
-            answers.refused.append(message)
-        else:
-            answers.append(message)
-        answers._missing = missing = answers._missing - 1
-        then = answers._then
-        if missing and answers._quorum is not None and len(answers) == answers._quorum:
+    def _complete(self, answers: Gathered[Any], last: Message[Any]) -> bool:
+        """All have answered, or enough. True if a handler is due for the last answer."""
+        if answers._missing:
             self._give_up(answers, firm=True)
-            missing = 0
-        if not missing:
-            if answers._timer is not None:
-                answers._timer.cancel()
-                answers._timer = None
-            if then is not None and (returned := then(answers)) is not None:
-                refuse_unfinished(returned)
-        return then is None and self._passes_on(message, None)
+        if answers._timer is not None:
+            answers._timer.cancel()
+            answers._timer = None
+        if answers._then is None:
+            return self._passes_on(last, None)
+        if (returned := answers._then(answers)) is not None:
+            refuse_unfinished(returned)
+        return False
 
     def _passes_on(self, message: Message[Any], answers: Gathered[Any] | None) -> bool:
         if answers is not None and answers._then is not None:

@@ -85,7 +85,21 @@ class Participant:
         Raises:
             ProtocolViolation: If the conversation's table does not allow that move.
         """
-        self._port.reply(to, performative, content, within)
+        port, conversation = self._port, to.conversation
+        view = port.views.get(conversation)
+        # `Port.reply` for the commonest moves, to save a call for each message.
+        if (
+            within is None
+            and type(view) is tuple
+            and (end := view[0].quick_sends.get(performative))
+        ):
+            if end.final:
+                del port.views[conversation]
+            else:
+                port.views[conversation] = (end, view[1], None)
+            port.post((to.sender,), performative, content, to.protocol, conversation, to.id)
+        else:
+            port.reply(to, performative, content, within)
 
     def after(self, steps: int, callback: Callable[..., object], *arguments: Any) -> Timer:
         """Run a callback once, as a later step opens.

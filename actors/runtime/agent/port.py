@@ -81,11 +81,10 @@ class Port:
         host = self.host
         self.sent = number = self.sent + 1
         id = f"{self.name}:{number}"
-        message = Message(
+        host.outbox.append(Message(
             id, self.name, receivers, performative, content, protocol, conversation or id,
             in_reply_to, reply_by, host.step, host.round, host.cause, self.rank,
-        )  # fmt: skip
-        host.outbox.append(message)
+        ))  # fmt: skip
         host.sent += len(receivers)
 
     def reply(
@@ -96,7 +95,7 @@ class Port:
         reply_by = None if within is None else self.step_in(within)
         view = self.views.get(conversation)
         if type(view) is tuple:
-            end = view[0].quick_sends.get(performative) or self._send(view, to, performative)
+            end = self._send(view, to, performative)
             if end is None:
                 pass
             elif end.final:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ....errors import RunFailed
 from ....protocol.message import ENVIRONMENT, Departed, Message
 from ....tracing.batch import AFTER_THE_STEP, BEFORE_THE_STEP, Batch, as_data
-from ....tracing.learnt import LearntRow, table_rows
+from ....tracing.learnt import KeepingRows, LearntRow, table_rows
 from ....tracing.parts.chunks import Chunk
 from ....tracing.parts.columns import make_plain
 from ..agent.agenda import OPENING
@@ -177,7 +177,9 @@ def _start(host: Host, port: Port) -> None:
     if host.commons.area and port.rank:
         agent.position = host.commons.places.get(port.name)
     if type(agent).on_start is not Agent.on_start:
-        port.set_timer(host.step, OPENING, agent.on_start, ())
+        filled = host.rules.filled.get(port.name)
+        start = KeepingRows(agent.on_start, agent.tables, filled) if filled else agent.on_start
+        port.set_timer(host.step, OPENING, start, ())
     subject = agent.world if isinstance(agent, EnvironmentAgent) else agent
     names = listed_names(subject, "watch") if host.tracing or host.rules.monitored else ()
     if host.commons.area and port.rank:

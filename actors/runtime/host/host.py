@@ -12,8 +12,9 @@ A host that alone has work plays on by itself, until mail leaves it or another's
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain
 from operator import attrgetter
 from time import perf_counter
 from typing import Any
@@ -47,7 +48,7 @@ from .wire import BULLETIN, Parcel, Wire, pack_bulletin, unpack_bulletin
 #: The most messages that a host's participants may send in one step, a broadcast counting once.
 MAX_MESSAGES_IN_A_STEP = 3_000_000
 
-_BY_RANK = attrgetter("rank")
+_BY_RANK, _RECEIVERS = attrgetter("rank"), attrgetter("receivers")
 
 #: The step and round reached, the mail now in flight, and the host's next moment.
 Report = tuple[int, int, Sequence[Parcel], int]
@@ -110,6 +111,7 @@ class Host(Platform):
             self.begin_step(step)
         self.round, self.journal.when = round, 0
         wire, agenda = self.wire, self.agenda
+        noting = self.tracing or self.transport is not None
         if moment == LOCATING:
             return step, round, self._locate(parcels), moment
         stop_at, sharing = perf_counter() + seconds, step * PHASES + SHARING
@@ -135,17 +137,20 @@ class Host(Platform):
                         step, round = moment // PHASES, 0
                         sharing = step * PHASES + SHARING
                         self.begin_step(step)
+                        if moment < sharing:
+                            self.fire(agenda.take(moment))
                     continue
                 self.fire(agenda.take(moment))
                 continue
             self.outbox = []
             if len(mail) > 1:
                 mail.sort(key=_BY_RANK)
-            recorded = mail
-            if self.transport is not None:
-                recorded, mail = self.transport.carry(mail)
-            if self.tracing and self.journal.carried(recorded):
-                self.request(self._sender_of(recorded[0]), "store", "")
+            if noting:
+                recorded = mail
+                if self.transport is not None:
+                    recorded, mail = self.transport.carry(mail)
+                if self.tracing and self.journal.carried(recorded):
+                    self.request(self._sender_of(recorded[0]), "store", "")
             if wire is not None:
                 mail, leaving = wire.split(mail, self.directory.homes)
                 if leaving or not until:
@@ -164,68 +169,71 @@ class Host(Platform):
 
     def deliver(self, mail: list[Message[Any]]) -> None:
         """Run the handlers of one round's mail, which is in the order of its senders' ranks."""
-        self._volume += len(mail)
-        if (self.round > self.max_rounds or self._volume > MAX_MESSAGES_IN_A_STEP) and mail:
+        self._volume = volume = self._volume + len(mail)
+        if (self.round > self.max_rounds or volume > MAX_MESSAGES_IN_A_STEP) and mail:
             raise self._unsettled(mail)
         if self.shuffled:
             self.shuffle(mail)
-        ports, watching, arrived = self.ports, self.watching and self.tracing, 0
+        ports, watching, arrived = self.ports, self.watching, self.arrived
         try:
             for message in mail:
                 self.handling = message
                 self.cause = message.id
-                verb, kind = message.performative, type(message.content)
-                protocol, opening = message.protocol, None
-                if protocol is not None and (conversation := message.conversation) == message.id:
-                    end = protocol.after_receiving.get(verb)
-                    if end is not None and not end.final:
+                opening = conversation = None
+                if message.protocol is not None:
+                    if message.conversation != message.id:
+                        conversation = message.conversation
+                    elif end := message.protocol.opened_by.get(message.performative):
                         opening = (end, message, message.reply_by)
-                    protocol = None
                 for name in message.receivers:
                     self.port = port = ports.get(name)
                     if port is None:
                         if name in self.departed or name in self.down:
+                            arrived += 1
                             self._miss(message, name)
                         continue
                     arrived += 1
-                    if protocol is not None:
-                        # `Port.hear` for the commonest moves, to save a call for each message.
+                    if conversation is not None:
                         view: Any = port.views.get(conversation)
-                        if type(view) is tuple and (end := view[0].quick_receives.get(verb)):
+                        if type(view) is not tuple:
+                            if not (port if view is None else view).hear(message):
+                                continue
+                        # `Port.hear` for the commonest moves, to save a call for each message.
+                        elif end := view[0].quick_receives.get(message.performative):
                             if end.final:
                                 del port.views[conversation]
                             else:
                                 port.views[conversation] = (end, message, message.reply_by)
-                        elif view is None or type(view) is tuple:
-                            if not port.hear(message):
-                                continue
-                        elif not view.hear(message):
+                        elif not port.hear(message):
                             continue
                     elif opening is not None:
-                        views = port.views
-                        views[conversation] = opening
-                        if len(views) > port.sweep_at:
+                        port.views[message.id] = opening
+                        if len(port.views) > port.sweep_at:
                             port.sweep()
                     try:
-                        handler = port.handlers[verb][kind]
+                        handler = port.handlers[message.performative][type(message.content)]
                     except KeyError:
-                        handler = find_handler(type(port.agent), verb, kind)
+                        kind = type(message.content)
+                        handler = find_handler(type(port.agent), message.performative, kind)
                     if handler is not None and (back := handler(port.agent, message)) is not None:
                         refuse_unfinished(back)
                 if watching:
-                    for name in message.receivers:
+                    # With no trace a change needs no cause, so one look in a round is enough.
+                    if self.tracing:
+                        names: Iterable[str] = message.receivers
+                    elif message is mail[-1]:
+                        names = dict.fromkeys(chain.from_iterable(map(_RECEIVERS, mail)))
+                    else:
+                        continue
+                    for name in names:
                         if (port := ports.get(name)) and port.watcher:
                             port.watcher.look(port, self.journal, message.id)
-            if self.watching and not watching:  # with no trace, a change needs no cause
-                for name, message in {to: m for m in mail for to in m.receivers}.items():  # noqa: B007
-                    if (port := ports.get(name)) and port.watcher:
-                        port.watcher.look(port, self.journal, None)
         except (Exception, SystemExit) as error:
             self._hold_back(mail, message, name)
             raise self._failed(error, name) from error
         finally:
             self.handling = None
-        self.arrived += arrived
+        self.arrived = arrived
 
     def fire(self, timers: list[Timer]) -> None:
         """Run the callbacks of some timers that are due together.
@@ -331,7 +339,6 @@ class Host(Platform):
         return self.ports.get(name := message.sender) or self.down.get(name) or self.departed[name]
 
     def _miss(self, message: Message[Any], name: str) -> None:
-        self.arrived += 1
         self.journal.fate(message, name, "down" if name in self.down else "dead-letter")
         if name in self.departed and message.performative not in ("failure", "not-understood"):
             self.departed[name].answer(message, "failure", Departed(agent=name))
@@ -341,7 +348,8 @@ class Host(Platform):
 
     def _hold_back(self, mail: list[Message[Any]], failed: Message[Any], name: str) -> None:
         copies = [(message, to) for message in mail for to in message.receivers if to in self.ports]
-        place = next(i for i, (m, to) in enumerate(copies) if m is failed and to == name)
+        places = (i for i, (m, to) in enumerate(copies) if m is failed and to == name)
+        place = next(places, len(copies))  # none, if it was a look at watched state after them all
         for message, receiver in copies[place + 1 :]:
             self.journal.fate(message, receiver, "pending")
 

@@ -453,7 +453,7 @@ def test_an_illegal_move_names_sender_conversation_state_and_legal_moves():
     )
     assert reason.endswith(
         "p may not send inform in conversation i:1 (fipa-contract-net): its state is 'called', "
-        "where the participant's legal moves are not-understood, propose, refuse"
+        "where the participant's legal moves are failure, not-understood, propose, refuse"
     )
 
 
