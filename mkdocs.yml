@@ -52,6 +52,7 @@ nav:
       - tutorial/first-run.md
       - tutorial/first-agents.md
       - tutorial/auction.md
+      - tutorial/hunting.md
   - How-to guides:
       - how-to/agents.md
       - how-to/conversations.md
@@ -59,12 +60,14 @@ nav:
       - how-to/space.md
       - how-to/services.md
       - how-to/watching.md
+      - how-to/calls.md
       - how-to/running.md
       - how-to/testing.md
       - how-to/debugging.md
       - how-to/viewer.md
       - how-to/network.md
       - how-to/invariants.md
+      - how-to/hunting.md
       - how-to/patterns.md
       - how-to/studies.md
       - how-to/recovery.md

@@ -5,7 +5,6 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from .content import Content
-from .performatives import PERFORMATIVES as PERFORMATIVES
 from .table import Protocol
 
 #: The environment's address.

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from ..message import PERFORMATIVES
+from ..performatives import PERFORMATIVES
 
 FIPA_PERFORMATIVES = PERFORMATIVES - {"bid"}
 #: The parameters whose value is any word, string or expression.

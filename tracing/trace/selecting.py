@@ -10,7 +10,7 @@ from typing import Self, TypedDict, Unpack
 import pyarrow as pa
 
 from ...errors import BadInput, unknown
-from ...protocol.message import PERFORMATIVES
+from ...protocol.performatives import PERFORMATIVES
 from ..conversations import (
     SavedConversation,
     conversations,

@@ -7,7 +7,7 @@ from shortcuts import model_of, play, rows
 
 import comity
 from comity import Agent, Content, Message, Protocol, RunFailed, on, trace
-from comity.protocol.message import PERFORMATIVES
+from comity.protocol.performatives import PERFORMATIVES
 
 
 class Number(Content):

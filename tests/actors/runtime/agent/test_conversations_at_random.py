@@ -14,7 +14,7 @@ from comity.actors.runtime.driver.plan import Placement, Plan
 from comity.actors.runtime.driver.simulation import Simulation
 from comity.protocol import fipa
 from comity.protocol.ends import End
-from comity.protocol.message import PERFORMATIVES
+from comity.protocol.performatives import PERFORMATIVES
 from comity.running.catalog import configure
 
 
