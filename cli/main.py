@@ -58,6 +58,8 @@ def _way_on(folder: Path) -> str:
 
     run = load(folder)
     kind, resume = (run.failure or {}).get("kind"), f"comity resume {shlex.quote(str(folder))}"
+    if (run.failure or {}).get("refused"):  # its message says how to go on
+        return ""
     if kind == "timeout":
         longer = 10 * run.settings["handler_timeout"]
         return f"\nTo go on with more time: {resume} --set handler_timeout={longer:g}"

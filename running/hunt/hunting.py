@@ -37,8 +37,8 @@ from .trial import Outcome, Recipe, Subject
 DEFAULT_SECONDS = 60.0
 #: Where the trials of a model with no last step are cut off.
 DEFAULT_STEPS = 500
-#: While a failure needs more faults than this, the search goes on for up to so many others.
-_FEW_FAULTS, _OTHER_FAILURES = 7, 8
+#: The search goes on for a few other failures, and for longer while the best needs many faults.
+_OTHER_FAILURES, _MANY_FAULTS, _FEW_TRIALS = 8, 8, 50
 
 
 def hunt(
@@ -188,10 +188,12 @@ def shrunk(
 
     best = reduced(recipe, found)
     # In a storm's history many faults only set the timing. Another way there may need far fewer.
-    budget = Budget(inf, search.trials + min(max(search.trials, 400), 2000))
+    played = search.trials
     for _ in range(_OTHER_FAILURES):
-        if len(best.best.faults) <= _FEW_FAULTS:
+        if (needed := len(best.best.faults)) <= 1:
             break
+        more = min(max(played, 400), 2000) if needed >= _MANY_FAULTS else _FEW_TRIALS
+        budget = Budget(inf, played + more)
         other = first_failure(subject, search, budget, partial(tick, best.best))
         if other is not None and other[1].identity == found.identity:
             best = min(best, reduced(*other), key=attrgetter("size"))
