@@ -93,14 +93,14 @@ class Deployer:
         self,
         placement: Placement,
         model: type[Model],
-        participants: Mapping[str, object] | int,
+        participants: Mapping[str, object],
         undo: ExitStack,
     ) -> None:
         self.placement = placement
         self.model = model
-        self.participants = participants if isinstance(participants, int) else len(participants)
+        self.participants = len(participants)
         self.undo = undo
-        self._asked = {} if isinstance(participants, int) else asked_by(participants)
+        self._asked = asked_by(participants)
         #: What `prepare` found, for the first deployment.
         self._prepared: Nodes | None = None
 
