@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t comity:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t comity:0.2.0 .
 # Every node must have the same Python down to the patch version, so all use this one image.
 FROM python:3.11-slim
 

@@ -7,7 +7,7 @@
 name: comity
 
 x-node: &node
-  image: comity:0.1.0
+  image: comity:0.2.0
   init: true
   shm_size: 1gb
   networks: [cluster]

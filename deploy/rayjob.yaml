@@ -29,7 +29,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: submitter
-          image: comity:0.1.0
+          image: comity:0.2.0
   rayClusterSpec:
     # KubeRay makes a token only if both of these are written out. Give the image's version.
     rayVersion: "2.61.0"
@@ -49,7 +49,7 @@ spec:
             fsGroup: 1000
           containers:
             - name: head
-              image: comity:0.1.0
+              image: comity:0.2.0
               command: [start-ray.sh, kuberay]
               resources: &resources
                 requests: {cpu: "2", memory: 4Gi}
@@ -75,7 +75,7 @@ spec:
               runAsNonRoot: true
             containers:
               - name: worker
-                image: comity:0.1.0
+                image: comity:0.2.0
                 command: [start-ray.sh, kuberay]
                 resources: *resources
 ---

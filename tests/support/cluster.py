@@ -99,6 +99,7 @@ class Cluster:
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+            "RAY_worker_niceness": "0",  # or a busy machine would starve the actors
             # A silent node is given up after about 15 s, and not a minute.
             "RAY_health_check_period_ms": "1000",
             "RAY_health_check_timeout_ms": "4000",

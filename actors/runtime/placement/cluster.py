@@ -2,7 +2,8 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import ExitStack
 from heapq import heapify, heapreplace
 from typing import Any, NamedTuple
 
@@ -137,16 +138,19 @@ class Nodes:
         new = [id for id in nodes if id not in self._fit and id not in self._unfit]
         if not new:
             return []
-        # A worker each, which exits: the user's modules must not stay loaded in a shared cluster.
-        examine = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(_examiner())
-        calls = [
-            examine.options(scheduling_strategy=on_node(id)).remote(*self._question) for id in new
-        ]
-        answered, _ = ray.wait(calls, num_returns=len(calls), timeout=_SURVEY_SECONDS)
+        # An actor each, to be removed: the user's modules must not stay loaded in a shared cluster.
+        # A task with `max_calls=1` would do, but Ray may abort, and loudly, as its worker exits.
+        kind = ray.remote(num_cpus=0)(_examiner())
+        with ExitStack() as undo:
+            calls = []
+            for id in new:
+                actor = kind.options(scheduling_strategy=on_node(id)).remote()
+                undo.callback(ray.kill, actor)
+                calls.append(actor.examine.remote(*self._question))
+            answered, _ = ray.wait(calls, num_returns=len(calls), timeout=_SURVEY_SECONDS)
         for id, call in zip(new, calls, strict=True):
             ip, cpus = nodes[id]["NodeManagerAddress"], nodes[id]["Resources"].get("CPU", 0)
             if call not in answered:
-                ray.cancel(call, force=True)
                 continue
             try:
                 problem, versions, free = ray.get(call)
@@ -165,20 +169,21 @@ def _alive() -> dict[str, Any]:
     return {node["NodeID"]: node for node in ray.nodes() if node["Alive"]}
 
 
-def _examiner() -> Callable[[bytes, list[str]], tuple[str | None, dict[str, str], int]]:
+def _examiner() -> type:
     # Nested, so that it travels by value to a node that may not have comity.
-    def examine(code: bytes, needed: list[str]) -> tuple[str | None, dict[str, str], int]:
-        import pickle
-        from importlib import import_module
+    class Examiner:
+        def examine(self, code: bytes, needed: list[str]) -> tuple[str | None, dict[str, str], int]:
+            import pickle
+            from importlib import import_module
 
-        try:
-            versions = import_module("comity.actors.runtime.versions").fingerprint()
-            capacity = import_module("comity.actors.runtime.placement.capacity")
-            pickle.loads(code).install()
-            for name in needed:
-                import_module(name)
-        except ImportError as error:
-            return f"lacks the module {error.name!r}", {}, 0
-        return None, versions, capacity.free_bytes()
+            try:
+                versions = import_module("comity.actors.runtime.versions").fingerprint()
+                capacity = import_module("comity.actors.runtime.placement.capacity")
+                pickle.loads(code).install()
+                for name in needed:
+                    import_module(name)
+            except ImportError as error:
+                return f"lacks the module {error.name!r}", {}, 0
+            return None, versions, capacity.free_bytes()
 
-    return examine
+    return Examiner

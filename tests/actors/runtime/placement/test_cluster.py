@@ -15,6 +15,8 @@ from shortcuts import COMMAND, ROOT, local, needs, record_of, wait_for
 import comity
 from comity.tracing.parts.chunks import SMALL_BYTES
 
+pytestmark = pytest.mark.cluster
+
 FAIR = """
 import market
 

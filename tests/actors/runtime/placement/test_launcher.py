@@ -16,6 +16,8 @@ from shortcuts import background, command, needs, wait_for
 
 import comity
 
+pytestmark = pytest.mark.ray
+
 ENDLESS = """
 import pathlib, time, comity
 class Ticker(comity.Agent):
