@@ -38,7 +38,6 @@ if TYPE_CHECKING:
     from .running.demo import demo as demo
     from .running.forking import fork as fork
     from .running.hunt.hunting import hunt as hunt
-    from .running.hunt.hunting import hunt as hunt
     from .running.hunt.result import Hunt as Hunt
     from .running.replay import replay as replay
     from .running.resuming import resume as resume
@@ -95,7 +94,6 @@ _HOMES = {
     "patterns": ".tracing.patterns.patterns",
     "new": ".running.starter.new",
     "fork": ".running.forking",
-    "hunt": ".running.hunt.hunting",
     "hunt": ".running.hunt.hunting",
     "Hunt": ".running.hunt.result",
     "resume": ".running.resuming",

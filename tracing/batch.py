@@ -2,10 +2,11 @@
 
 import json
 import math
+import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cache, reduce
 from operator import iadd
 from typing import Any
 
@@ -120,13 +121,22 @@ def info_line(**record: Any) -> str:
     return _log_line(record | {"level": "info"})
 
 
-def json_logger(lines: list[str], **context: Any) -> Any:
-    """A structlog logger that appends JSON lines, whatever structlog's global set-up."""
+@cache
+def _structlog() -> Any:
+    # It is slow to import, and the import draws from `random`, as a model must not.
+    state = random.getstate()
     import structlog
 
+    random.setstate(state)
+    return structlog
+
+
+def json_logger(lines: list[str], **context: Any) -> Any:
+    """A structlog logger that appends JSON lines, whatever structlog's global set-up."""
+    structlog = _structlog()
     processors: list[Any] = [
         structlog.processors.add_log_level,
         structlog.processors.format_exc_info,
         structlog.processors.JSONRenderer(_log_line),
     ]
-    return structlog.make_filtering_bound_logger("debug")(_Lines(lines), processors, context)  # type: ignore[call-arg]
+    return structlog.make_filtering_bound_logger("debug")(_Lines(lines), processors, context)

@@ -223,7 +223,7 @@ class Writer:
 
     def _write_log(self) -> None:
         with self._log.open("a", encoding="utf-8") as log:
-            log.write("".join(line + "\n" for line in self._lines))
+            log.writelines(line + "\n" for line in self._lines)
         self._lines.clear()
         if self._digest is not None:
             self.run.digest = self._digest.hex()

@@ -18,7 +18,7 @@ FATES = "fates"
 #: A chunk of more bytes stays on its host until it is merged.
 SMALL_BYTES = 100_000
 #: A part is to hold about this much, by `Chunk.size`, and is not worth making for much less.
-PART_SIZE, _LEAST_PART_SIZE = 64_000_000, 4_000_000
+PART_SIZE, _LEAST_PART_SIZE = 32_000_000, 4_000_000
 
 
 class Chunk(NamedTuple):

@@ -44,6 +44,7 @@ def merge(job: Job) -> Part:
         if pieces and len(order := _choose(job, pieces)[1]):
             table = pa.concat_tables([piece.table for piece in pieces]).take(order)
             part.files[name] = parquet_bytes(table.schema, row_groups(table))
+    pa.default_memory_pool().release_unused()  # or each thread that has merged keeps its share
     return part
 
 

@@ -143,7 +143,7 @@ class Population:
             counts = deployment.call(control.undelivered, dict.fromkeys(emptied, ()))
             self._undelivered += sum(counts)
             deployment.vacate(emptied)
-        return [final._replace(results={}, learnt=[]) for final in left]
+        return [final._replace(results={}, learnt=()) for final in left]
 
     def _take_in(self, step: int, left: list[control.FinalState]) -> list[Entry]:
         deployment, members = self.deployment, self.members

@@ -66,7 +66,7 @@ class Recorder:
         full = (
             len(chunks) > _MOST_CHUNKS
             or sum(chunk.bytes for chunk in chunks) > hosts * _MOST_BYTES
-            or sum(chunk.size for chunk in chunks) > hosts * 4 * PART_SIZE
+            or sum(chunk.size for chunk in chunks) > hosts * 8 * PART_SIZE
         )
         return self.writer is not None and (full or self.writer.is_due)
 

@@ -1,6 +1,6 @@
 """What the driver asks of a host between steps. Each function takes the host first."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -36,10 +36,10 @@ class FinalState(NamedTuple):
     rank: int
     sent: int
     results: dict[str, Any]
-    learnt: list[LearntRow]
-    open_ends: list[OpenEnd]
+    learnt: Sequence[LearntRow]
+    open_ends: Sequence[OpenEnd]
     #: Its mail that the network has delayed.
-    held: list[Message[Any]]
+    held: Sequence[Message[Any]]
 
 
 class Collected(NamedTuple):
@@ -193,7 +193,7 @@ def _start(host: Host, port: Port) -> None:
             look_again(port)
 
 
-def _hold(host: Host, port: Port, mail: list[Message[Any]]) -> None:
+def _hold(host: Host, port: Port, mail: Sequence[Message[Any]]) -> None:
     for message in mail:
         assert host.transport is not None
         host.transport.hold(port, message)
@@ -269,7 +269,9 @@ def _final_state(port: Port, measured: bool, held: list[Message[Any]]) -> FinalS
         raise RunFailed(problem, port.name, host.step)
     if host.tracing:
         host.journal.finished(port, port.sent)
-    return FinalState(port.name, port.rank, port.sent, results, learnt, port.open_ends(), held)
+    # A million empty lists would take much room.
+    open_ends = port.open_ends() if port.views else ()
+    return FinalState(name, port.rank, port.sent, results, learnt or (), open_ends, held or ())
 
 
 def _results_of(agent: Agent) -> Any:
@@ -278,6 +280,6 @@ def _results_of(agent: Agent) -> Any:
     return as_data(results)
 
 
-def _say_farewell(port: Port, open_ends: list[OpenEnd]) -> None:
+def _say_farewell(port: Port, open_ends: Sequence[OpenEnd]) -> None:
     for conversation, protocol, peers in open_ends:
         port.post(peers, "failure", Departed(agent=port.name), protocol, conversation)
