@@ -48,7 +48,9 @@ class Deadlocks:
             return
         sides = sorted(side for sides in on_all(_sides) for side in sides)
         by_key = {side[:3]: side for side in sides}
-        waiting = [s for s in sides if _is_held_up(s, by_key.get((s.peer, s.agent, s.conversation)))]
+        waiting = [
+            s for s in sides if _is_held_up(s, by_key.get((s.peer, s.agent, s.conversation)))
+        ]
         lasting = [side for side in waiting if is_over or side in self._earlier]
         self._earlier, self._next_look = set(waiting), step + self._patience
         for _, told in circles({(s.agent, s.peer): s.conversation for s in lasting})[:1]:
