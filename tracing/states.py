@@ -1,6 +1,7 @@
 """Watched state at one step, from the table of its changes."""
 
 import json
+from os import fsencode
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def states_at(states: list[Path], events: list[Path], step: int) -> dict[str, At
 
 def _read(part: Path, step: int, columns: list[str], wanted: Any) -> pa.Table:
     try:
-        with pa.OSFile(str(part)) as file:
+        with pa.OSFile(fsencode(part)) as file:
             return pq.read_table(file, columns=columns, filters=wanted & (pc.field("step") <= step))
     except (OSError, pa.ArrowInvalid) as error:
         raise BadInput(f"{part} is damaged or cut off: {error}") from None

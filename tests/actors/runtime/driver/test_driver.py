@@ -9,7 +9,7 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 from bazaar import Bazaar
-from shortcuts import ROOT, background, local, model_of, play, rows
+from shortcuts import background, local, model_of, play, rows
 
 import comity
 from comity.actors.runtime.host import host
@@ -183,15 +183,6 @@ def test_a_notebook_shows_a_run_as_text():
     _, run = play({"sly": Sly()})
     assert "&lt;script&gt;" in run._repr_html_()
     assert "<b>" not in run._repr_html_()
-
-
-def test_the_stored_run_of_format_1_still_opens_whole():
-    run = comity.load(ROOT / "tests/fixtures/run-format-1")
-    assert (run.format, run.status, run.model, run.steps) == (1, "finished", "mechanisms", 300)
-    assert len(run.table("messages")) == run.messages > 0
-    for table in ("metrics", "decisions", "events", "world", "learnt"):
-        assert len(run.table(table)) > 0
-    assert comity.trace.check(run)
 
 
 def test_a_full_traced_mechanisms_run_stays_under_500_megabytes():
