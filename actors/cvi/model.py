@@ -6,11 +6,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ... import Agent, System
+from ... import Agent, System, Watched, invariant
 from ...environment.taxi.maze import MOVES, STANDARD, Cell, Maze
 from ...environment.taxi.planner import best_plan
 from ...environment.taxi.routes import route_as_text
-from ...environment.taxi.world import PICK, PUT, WAITING, Rules, TaxiWorld
+from ...environment.taxi.world import PICK, PUT, WAITING, Rules, TaxiWorld, WatchedTaxiWorld
 from ...errors import unknown
 from ...learning.options import Observation, Option
 from ...learning.readings import by_reading
@@ -100,6 +100,8 @@ class CvI(TwoLayers):
     """Whether each episode puts the taxis on random cells, in place of those in `taxis`."""
     report_route: bool = False
     """Whether the metrics include greedy_route: each taxi's start and moves in the last episode."""
+    check_invariants: bool = False
+    """Whether to check passengers and deliveries after each step, which is slow. A hunt does."""
 
     @field_validator("maze", mode="before")
     @classmethod
@@ -181,7 +183,7 @@ class CvI(TwoLayers):
 
     def world(self) -> TaxiWorld:
         maze = Maze(self.maze)
-        return TaxiWorld(
+        return (WatchedTaxiWorld if self.check_invariants else TaxiWorld)(
             Rules(maze, self.passengers, len(self.taxis)),
             self._starts(),
             self.episodes,
@@ -203,6 +205,34 @@ class CvI(TwoLayers):
         if charter.levels:
             agents[COLLECTIVE] = Dispatcher(list(sites), charter.patience)
         return System(agents, world)
+
+    @invariant
+    def passenger_is_in_one_taxi(self, agents: Watched, memory: dict[str, Any]) -> bool:
+        """A passenger boards at its origin, and leaves that same taxi only at its destination."""
+        world = agents.environment
+        if not memory:
+            memory["sites"] = Maze(self.maze).sites
+        if memory.get("episode") != world.episode:
+            memory.update(episode=world.episode, statuses=(WAITING,) * len(self.passengers))
+        earlier, memory["statuses"] = memory["statuses"], world.statuses
+        for trip, before, now in zip(self.passengers, earlier, world.statuses, strict=True):
+            if now != before:
+                boarded, delivered = before == WAITING < now, before == -now > WAITING
+                site = memory["sites"][trip[delivered]]
+                if not (boarded or delivered) or world.cells[abs(now) - 1] != site:
+                    return False
+        return True
+
+    @invariant
+    def reward_is_conserved(self, agents: Watched, memory: dict[int, int]) -> bool:
+        """In the episodes of learning, the reward for a delivery is paid once for each."""
+        world = agents.environment
+        if world.episode < self.episodes:
+            # The count so far, under each episode's number; only the last two are needed.
+            memory.pop(world.episode - 2, None)
+            delivered = sum(status < WAITING for status in world.statuses)
+            memory[world.episode] = memory.get(world.episode - 1, 0) + delivered
+        return bool(world.deliveries == max(memory.values(), default=0))
 
     def metrics(self, results: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
         metrics = super().metrics(results)

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
+from math import isclose
 from numbers import Integral
 from statistics import fmean
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from ... import Model, System
-from ...environment.tasks.world import TaskWorld, Terms
+from ... import Model, System, Watched, invariant
+from ...environment.tasks.world import TaskTerms, TaskWorld
 from ...errors import unknown
 from ...learning.adaptive import Adaptive
 from ...learning.mechanism_choice import Fixed, Mechanism, NoLearning, QLearning, Revision, Strategy
 from ...learning.readings import by_reading
 from .negotiation import SEALED, Negotiation
+from .watched import WatchedWorker, WatchedWorld
 from .worker import Knowledge, Worker
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
@@ -94,6 +96,8 @@ class Mechanisms(Model):
     """The steps that a caller waits for answers. Unless set, the network's longest round trip."""
     changes: tuple[Change, ...] = ()
     """Each a step, and new specific_reward, cooperative_reward, tasks, helpers or agents."""
+    check_invariants: bool = False
+    """Whether to check rewards and contracts after each step, which is slow. A hunt does."""
 
     @field_validator("grid")
     @classmethod
@@ -145,17 +149,19 @@ class Mechanisms(Model):
             self.grid, mechanisms, self.waiting_rate, noise, patience, memory, ways
         )
         named = self._named_strategies()
+        watched = self.check_invariants
         workers = {
-            name: Worker(
+            name: (WatchedWorker if watched else Worker)(
                 Fixed(choice) if isinstance(choice, int) else deepcopy(named[choice]),
                 knowledge,
                 deepcopy(own),
             )
             for name, choice in zip(joins, self._strategies(len(joins)), strict=True)
         }
-        world = TaskWorld(
+        rewards = self.specific_reward, self.cooperative_reward
+        world = (WatchedWorld if watched else TaskWorld)(
             self.grid,
-            Terms(self.specific_reward, self.cooperative_reward, self.tasks, _span(self.helpers)),
+            TaskTerms(*rewards, self.tasks, _span(self.helpers)),
             changes=dict(self._changes_to_terms()),
             outcome_drawn=self.payoff == "drawn",
             always_pay=self.helpers_paid == "always",
@@ -163,6 +169,21 @@ class Mechanisms(Model):
             patience=patience * max((way.rounds for way in own.values()), default=1),
         )
         return System(workers, world, self.steps, joins, leaves)
+
+    @invariant
+    def reward_is_conserved(self, agents: Watched) -> bool:
+        """What agents have got from cooperative tasks adds up to what those tasks paid."""
+        in_charge, helping = agents.environment.earned
+        rounding = 1e-9 * (abs(in_charge) + abs(helping))
+        return isclose(in_charge + helping, agents.environment.paid_out, abs_tol=rounding)
+
+    @invariant
+    def helper_holds_one_contract(self, agents: Watched) -> bool:
+        """Nobody is in two open contracts, or takes itself for both a helper and in charge."""
+        teams = agents.environment.teams
+        bound = [name for owner, helpers in teams.items() for name in (owner, *helpers)]
+        torn = any(agent.helping and agent.in_charge for agent in agents.values())
+        return len(bound) == len(set(bound)) and not torn
 
     def metrics(self, results: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
         """Where the agents' strategies differ, `au_of` has the mean `au` of each strategy."""

@@ -26,7 +26,7 @@ _ARRIVED = Arrived()
 
 
 @dataclass(frozen=True)
-class Terms:
+class TaskTerms:
     """What tasks pay and need. These may change during a run."""
 
     specific_reward: float
@@ -45,7 +45,7 @@ class TaskWorld(Environment):
     def __init__(
         self,
         size: tuple[int, int],
-        terms: Terms,
+        terms: TaskTerms,
         *,
         changes: Mapping[int, Mapping[str, Any]],
         outcome_drawn: bool,
@@ -66,6 +66,8 @@ class TaskWorld(Environment):
         self.owned: dict[str, JointTask] = {}
         #: How many cooperative tasks there are, and how many have been finished.
         self.supply = self.settled = 0
+        #: What the finished ones have paid, to all their agents together.
+        self.paid_out = 0.0
         #: What is to happen as each step opens.
         self.diary: defaultdict[int, list[tuple[Callable[..., None], Any]]] = defaultdict(list)
         for step, change in changes.items():
@@ -371,6 +373,7 @@ class TaskWorld(Environment):
         if finished:
             succeeded = not self.outcome_drawn or self.rng.random() < task.success
             kept = task.reward * (succeeded if self.outcome_drawn else task.success)
+            self.paid_out += kept
             paying = succeeded or self.always_pay
             for helper in team:
                 if paying:

@@ -142,3 +142,9 @@ class TaxiWorld(EpisodicWorld):
             trips = list(zip(self.rules.origins, self.rules.destinations, strict=True))
             state["drawing"] = drawing(self.rules.maze, trips, self.agents, self.stations)
         return state
+
+
+class WatchedTaxiWorld(TaxiWorld):
+    """The same world, showing what invariants look at. That costs time in every step."""
+
+    watch = ("episode", "cells", "statuses", "deliveries")

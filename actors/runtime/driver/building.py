@@ -11,7 +11,7 @@ from ..agent.agent import Agent
 from ..agent.copying import code_among
 from ..agent.environment_agent import EnvironmentAgent
 from ..agent.isolation import holding, isolated, path_to
-from ..monitoring import marked_methods
+from ..monitoring import marks_in_force
 from ..rules import RunRules
 from ..system import System
 from .guard import Guard
@@ -61,7 +61,7 @@ def rules_of(plan: Plan, system: System, participants: dict[str, Agent]) -> RunR
         network=model.network.faults(list(participants)[1:], plan.seed),
         ranged=model.network.ranged and not isinstance(system.space, Area),
         space=system.space,
-        monitored=bool(marked_methods(type(model))),
+        monitored=bool(marks_in_force(type(model), model.check_invariants)),
         bounded=system.steps is not None,
         check_slips=model.check_slips,
         protocols=tuple(DEFINED.values()),
