@@ -50,8 +50,7 @@ def test_one_warm_up_gives_several_futures(warm, tmp_path):
 
 @pytest.mark.parametrize("step", [0, 1, 7, 15])
 def test_a_branch_that_changes_nothing_has_the_same_mail(tmp_path, step):
-    settings = {key: value for key, value in FAULTY.items() if key != "network.crash"}
-    run = comity.run(Village, settings, placement="local", out=tmp_path / "run")
+    run = comity.run(Village, FAULTY, placement="local", out=tmp_path / "run")
     assert comity.fork(run.folder, at=step, out=tmp_path / "fork").run.digest == run.digest
 
 
@@ -70,6 +69,14 @@ def test_numpy_generators_take_the_new_seed_too(tmp_path):
     assert rows(fork, end=4) == rows(run, end=4)
     assert not {row[2] for row in rows(fork, 4)} & {row[2] for row in rows(run)}
     assert len({row[2] for row in rows(fork, 4)}) == 12
+
+
+def test_each_agent_of_a_branch_with_another_seed_can_be_replayed(warm, tmp_path):
+    game = comity.run(Game, placement="local", out=tmp_path / "game")
+    for run, model in ((game, Game), (warm, Village)):
+        fork = comity.fork(run.folder, at=4, seed=1, out=tmp_path / f"{model.__name__}-fork").run
+        for name in {"ann", "bob", "w0", "w3"} & set(fork.table("messages")["sender"].to_pylist()):
+            assert (replay := comity.replay(fork, name, model=model)), str(replay)
 
 
 def test_a_branch_is_the_same_on_ray_and_can_be_replayed(warm, tmp_path, shared_ray):

@@ -254,3 +254,15 @@ def test_a_studys_commands_give_the_settings_that_it_ran_with(monkeypatch):
         subprocess.run([sys.executable, *["-m", "comity"] * (program == "comity"), *words])
         (folder,) = set(Path("runs").iterdir()) - before
         assert comity.load(folder).metrics["facts"] == row["facts"]
+
+
+class Store(comity.Model):
+    keys: dict[int, float] = Field({1: 5.0})
+
+    def build(self):
+        return comity.System({"ann": comity.Agent()}, steps=1)
+
+
+def test_a_setting_may_be_called_keys():
+    run = local(Store, keys={2: 1.0})
+    assert comity.fork(run.folder, model=Store).run.settings["keys"] == {"2": 1.0}
