@@ -6,16 +6,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from operator import attrgetter
-from types import NoneType
 from typing import Any
 
 from msgspec.structs import astuple
 
 from ....errors import RunFailed
-from ....protocol.content import Content, all_to_json, from_json
+from ....protocol.content import Content, from_json, to_json
 from ....protocol.message import FIELDS, Message
 from ....protocol.table import from_definition
-from ....tracing.batch import transposed
 from ..agent.commons import Bulletin
 from ..classes import descendants
 
@@ -24,6 +22,8 @@ Parcel = tuple[int, bytes | None]
 
 #: How a parcel that holds a bulletin begins, as one that holds mail never does.
 BULLETIN = b"\x80"
+#: Mail travels as one flat list of its fields. The protocol's comes right after the content's.
+_WIDTH, _CONTENT = len(FIELDS), FIELDS.index("content")
 
 
 def pack_bulletin(bulletin: Bulletin) -> bytes:
@@ -59,8 +59,7 @@ class Wire:
         self.here: set[str] = set()
         #: How many messages have left for other hosts, counting each receiver.
         self.crossed = 0
-        self.keys: dict[type, int | str | None] = {kind: n for n, kind in enumerate(shipped)}
-        self.keys[NoneType] = None
+        self.keys: dict[type, int | str] = {kind: n for n, kind in enumerate(shipped)}
         self.kinds: dict[int | str, type[Content]] = dict(enumerate(shipped))
 
     def split(
@@ -92,34 +91,39 @@ class Wire:
 
     def unpack(self, parcel: bytes) -> list[Message[Any]]:
         """The messages in a parcel from another of this run's hosts."""
-        keys, (ids, senders, receivers, verbs, texts, tables, *rest) = marshal.loads(parcel)
-        kinds = self.kinds
-        contents = [
-            None if key is None else from_json(kinds.get(key) or self._import(key), text)
-            for key, text in zip(keys, texts, strict=True)
-        ]
-        if any(tables):
-            tables = [table and from_definition(table) for table in tables]
-        return list(map(Message, ids, senders, receivers, verbs, contents, tables, *rest))
+        keys, cells = marshal.loads(parcel)
+        kinds, place = self.kinds, _CONTENT
+        for key in keys:
+            if key is not None:
+                cells[place] = from_json(kinds.get(key) or self._import(key), cells[place])
+            if table := cells[place + 1]:
+                cells[place + 1] = from_definition(table)
+            place += _WIDTH
+        return list(map(Message, *[iter(cells)] * _WIDTH))
 
     def _pack(self, mail: list[Message[Any]]) -> bytes:
-        columns = transposed(map(astuple, mail), len(FIELDS))
-        contents, tables = columns[4:6]
-        kinds = list(map(type, contents))
-        for kind in set(kinds).difference(self.keys):
-            self._name(kind)
-        columns[4] = all_to_json(contents)
-        if any(tables):  # marshal writes a repeated string once
-            columns[5] = [table and table.definition for table in tables]
-        return marshal.dumps((list(map(self.keys.__getitem__, kinds)), columns))
+        keys: list[int | str | None] = []
+        cells: list[Any] = []
+        for message in mail:
+            cells += astuple(message)
+            key = None
+            if (content := message.content) is not None:
+                cells[_CONTENT - _WIDTH] = to_json(content)
+                if (key := self.keys.get(type(content))) is None:
+                    key = self._name(type(content))
+            if message.protocol is not None:  # marshal writes a repeated string once
+                cells[_CONTENT - _WIDTH + 1] = message.protocol.definition
+            keys.append(key)
+        return marshal.dumps((keys, cells))
 
-    def _name(self, kind: type) -> None:
+    def _name(self, kind: type) -> str:
         if not _importable(kind):
             raise RunFailed(
                 f"{kind.__qualname__} was defined during the run, so other hosts do not have it; "
                 "define content classes at the top of a module"
             )
-        self.keys[kind] = f"{kind.__module__}:{kind.__qualname__}"
+        self.keys[kind] = key = f"{kind.__module__}:{kind.__qualname__}"
+        return key
 
     def _import(self, key: str) -> type[Content]:
         module, _, name = key.partition(":")
