@@ -30,7 +30,8 @@ except ray.exceptions.AuthenticationError:
 except Exception as error:
     say("error", text=str(error))
 ours = [ray.__version__, platform.python_version()]
-say("in", ours=ours, theirs=[theirs.get("ray_version"), theirs.get("python_version")])
+theirs = [theirs.get("ray_version"), theirs.get("python_version")]
+say("in", ours=ours, theirs=theirs, token=sends_token)
 """
 _REMEDIES = {
     "no token": "it needs a token, so set RAY_AUTH_TOKEN to what `ray get-auth-token` prints on "
@@ -69,12 +70,13 @@ def knock(address: str) -> None:
 def _problem(address: str) -> str | None:
     answer = _answer(address)
     outcome = answer["outcome"]
-    if outcome in ("no token", "wrong token"):
-        # A cluster that has no authentication refuses every token.
+    if outcome in ("no token", "wrong token") or answer.get("token"):
+        # A cluster with no authentication refuses every token, or in older releases lets it in
+        # and then cannot answer.
         bare = _answer(address, RAY_AUTH_MODE="disabled")
         if bare["outcome"] == "in":
             outcome = "open"
-        elif bare["outcome"] == "error":
+        elif bare["outcome"] == "error" and outcome == "no token":
             return str(bare["text"])
     if outcome != "in":
         return _REMEDIES.get(outcome) or str(answer["text"])

@@ -123,6 +123,10 @@ class Waiting(comity.Model):
 """
 
 
+def importing_first(folder):
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+
+
 @pytest.fixture(scope="module")
 def cluster():
     needs(available(), "Linux, root and ip, for network namespaces")
@@ -230,7 +234,6 @@ def test_a_node_that_joins_later_is_examined_before_it_gets_work(cluster):
     (cluster.folder / "w.toml").write_text('model = "waiting.py"\nruns = 9\nout = "waited"')
     (other := cluster.root / "other/numpy-0.1.dist-info").mkdir(parents=True)
     (other / "METADATA").write_text("Name: numpy\nVersion: 0.1\n")
-    path = os.pathsep.join(filter(None, [str(other.parent), os.environ.get("PYTHONPATH")]))
     cluster.nodes[2].kill_all()
     cluster.await_nodes(2)
     try:
@@ -238,7 +241,7 @@ def test_a_node_that_joins_later_is_examined_before_it_gets_work(cluster):
         wait_for((cluster.root / "work-waiting").exists)
         run = cluster.popen([*COMMAND, "run", "waiting.py", "--address", HEAD, "--out=patient"])
         wait_for(lambda: whereabouts(cluster.folder / "patient"))
-        cluster.start(2, PYTHONPATH=path)
+        cluster.start(2, PYTHONPATH=importing_first(other.parent))
         assert "node 10.77.0.3 has numpy 0.1" in study.communicate(timeout=200)[1]
         (cluster.root / "work-go").touch()
         said = run.communicate(timeout=200)[1]
@@ -255,9 +258,8 @@ def test_a_module_that_a_node_lacks_is_named_before_anything_starts(cluster):
     library.mkdir()
     (library / "rare.py").touch()
     (cluster.folder / "needy.py").write_text("import rare, market\nclass Needy(market.Bazaar): ...")
-    done = cluster.comity(
-        "run", "needy.py", "--address", HEAD, "--out", "needy", PYTHONPATH=str(library)
-    )
+    path = importing_first(library)
+    done = cluster.comity("run", "needy.py", "--address", HEAD, "--out", "needy", PYTHONPATH=path)
     assert done.returncode == 2
     assert "node 10.77.0." in done.stderr
     assert "lacks the module 'rare'" in done.stderr
