@@ -26,6 +26,7 @@ SHIPPED = {
     "mechanisms": "comity.actors.mechanisms.model:Mechanisms",
     "cvi": "comity.actors.cvi.model:CvI",
     "contract-net": "comity.actors.contract_net.model:ContractNet",
+    "rescue": "comity.actors.rescue.model:Rescue",
 }
 
 #: For each folder that models were loaded from: the modules they brought, with path and source.

@@ -1,0 +1,1 @@
+"""The rescue model: fire brigades, ambulances and police after an earthquake."""

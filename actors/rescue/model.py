@@ -1,0 +1,83 @@
+"""The rescue model's settings, its system and its invariants."""
+
+from collections.abc import Mapping
+from random import Random
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ... import Agent, Grid, Model, System, Watched, invariant, measure, read_only
+from ...environment.rescue.city import SIDE, City, blocks_between
+from ...environment.rescue.world import EPISODE, RescueWorld
+from .rescuers import Ambulance, FireBrigade, Police
+from .tactics import Tactics
+
+_Districts = Annotated[int, Field(ge=1, le=40)]
+
+
+class Rescue(Model):
+    """Fire brigades, ambulances and police save people after an earthquake."""
+
+    districts: tuple[_Districts, _Districts] = (2, 1)
+    """The city's districts, across and down. Each has its own rescuers and command centre."""
+    episodes: int = Field(4, ge=1)
+    """How many earthquakes strike the city, one every 50 steps."""
+    brigades: int = Field(3, ge=0, le=50)
+    """The fire brigades of each district."""
+    ambulances: int = Field(5, ge=0, le=50)
+    """The ambulances of each district."""
+    police: int = Field(2, ge=0, le=50)
+    """The police of each district."""
+    radio: int = Field(12, ge=0, le=64)
+    """The radio's range, in blocks."""
+    tactics: Tactics = Tactics()
+    """How rescuers weigh tasks, and how long they persist."""
+
+    def build(self, rng: Random) -> System:
+        city = City(self.districts, rng)
+        staff = {FireBrigade: self.brigades, Ambulance: self.ambulances, Police: self.police}
+        kinds, stations, centres = {}, {}, {}
+        for district, corner in enumerate(city.corners):
+            centres[f"d{district}-centre"] = corner[0] + SIDE // 2, corner[1] + SIDE // 2
+            junctions = city.district(corner)
+            for kind, count in staff.items():
+                for number in range(count):
+                    name = f"d{district}-{kind.trade}-{number}"
+                    kinds[name], stations[name] = kind, rng.choice(junctions)
+        trades = {name: kind.trade for name, kind in kinds.items()}
+        streets, roster = read_only(city.streets), read_only(trades)
+        agents: dict[str, Agent] = {
+            name: kind(streets, roster, stations[name], self.tactics)
+            for name, kind in kinds.items()
+        }
+        return System(
+            agents,
+            RescueWorld(city, trades, stations, centres),
+            steps=self.episodes * EPISODE,
+            space=Grid(city.size, reach=self.radio, diagonals=False),
+            at=stations,
+        )
+
+    def totals(self, metrics: Mapping[str, Any]) -> dict[str, float]:
+        return {"tasks": metrics["rescued"]}
+
+    @measure
+    def state(self, agents: Watched) -> dict[str, int]:
+        """How many people are buried and how many buildings burn."""
+        return {"buried": agents.environment.buried, "burning": agents.environment.burning}
+
+    @invariant
+    def everyone_is_accounted_for(self, agents: Watched) -> bool:
+        """Each person is saved, dead or still buried, and none is buried as an episode ends."""
+        world = agents.environment
+        ending = (agents.now + 1) % EPISODE == 0
+        counted = world.rescued + world.dead + (0 if ending else world.buried)
+        return bool(counted == world.people)
+
+    @invariant
+    def nobody_jumps(self, agents: Watched, memory: dict[str, Any]) -> None:
+        """Within an episode, a rescuer moves at most one block in a step."""
+        before = memory.get("places", {}) if (agents.now + 1) % EPISODE else {}
+        memory["places"] = places = {name: agent.position for name, agent in agents.items()}
+        for name, place in places.items():
+            assert blocks_between(before.get(name, place), place) <= 1, f"{name} jumped"

@@ -1,0 +1,1 @@
+"""A city after an earthquake: its map, its disaster and its picture."""
