@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from random import Random
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from ... import Agent, Grid, Model, System, Watched, invariant, measure, read_only
 from ...environment.rescue.city import SIDE, City, blocks_between
 from ...environment.rescue.world import EPISODE, RescueWorld
+from ...errors import unknown
+from .collective import CommandCentre
 from .rescuers import Ambulance, FireBrigade, Police
-from .tactics import Tactics
+from .tactics import TUNED, Tactics
 
 _Districts = Annotated[int, Field(ge=1, le=40)]
 
@@ -18,6 +20,8 @@ _Districts = Annotated[int, Field(ge=1, le=40)]
 class Rescue(Model):
     """Fire brigades, ambulances and police save people after an earthquake."""
 
+    mechanism: Literal["alone", "auction", "local-search", "collective"] = "auction"
+    """How a rescuer who finds a task gets it done."""
     districts: tuple[_Districts, _Districts] = (2, 1)
     """The city's districts, across and down. Each has its own rescuers and command centre."""
     episodes: int = Field(4, ge=1)
@@ -30,32 +34,46 @@ class Rescue(Model):
     """The police of each district."""
     radio: int = Field(12, ge=0, le=64)
     """The radio's range, in blocks."""
-    tactics: Tactics = Tactics()
-    """How rescuers weigh tasks, and how long they persist."""
+    tactics: dict[str, float] = {}
+    """Values to use in place of the mechanism's tuned ones, such as tactics.wait = 3."""
+
+    @field_validator("tactics")
+    @classmethod
+    def _are_tactics(cls, given: dict[str, float]) -> dict[str, float]:
+        for name in given:
+            if name not in Tactics.model_fields:
+                raise ValueError(unknown("tactic", name, Tactics.model_fields))
+        Tactics.model_validate(given)
+        return given
 
     def build(self, rng: Random) -> System:
         city = City(self.districts, rng)
+        tactics = Tactics.model_validate(TUNED.get(self.mechanism, {}) | self.tactics)
         staff = {FireBrigade: self.brigades, Ambulance: self.ambulances, Police: self.police}
         kinds, stations, centres = {}, {}, {}
+        teams: dict[str, dict[str, str]] = {}
         for district, corner in enumerate(city.corners):
+            team = teams[f"d{district}-centre"] = {}
             centres[f"d{district}-centre"] = corner[0] + SIDE // 2, corner[1] + SIDE // 2
             junctions = city.district(corner)
             for kind, count in staff.items():
                 for number in range(count):
                     name = f"d{district}-{kind.trade}-{number}"
                     kinds[name], stations[name] = kind, rng.choice(junctions)
+                    team[name] = kind.trade
         trades = {name: kind.trade for name, kind in kinds.items()}
         streets, roster = read_only(city.streets), read_only(trades)
         agents: dict[str, Agent] = {
-            name: kind(streets, roster, stations[name], self.tactics)
+            name: kind(streets, roster, stations[name], tactics, self.mechanism)
             for name, kind in kinds.items()
         }
+        agents |= {name: CommandCentre(team, tactics) for name, team in teams.items()}
         return System(
             agents,
             RescueWorld(city, trades, stations, centres),
             steps=self.episodes * EPISODE,
             space=Grid(city.size, reach=self.radio, diagonals=False),
-            at=stations,
+            at=stations | centres,
         )
 
     def totals(self, metrics: Mapping[str, Any]) -> dict[str, float]:

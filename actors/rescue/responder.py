@@ -110,6 +110,11 @@ class Responder(Agent):
             self.give_up(job)
             self.patrol()
 
+    def is_at_work(self) -> bool:
+        """Whether it stands at its job, and a life or a fire is at stake there."""
+        here = self.position
+        return self.job == here and here in self.known and self.known[here].until > 0
+
     def give_up(self, place: Junction) -> None:
         """Leave a task alone for a while."""
         self.shunned[place] = self.now + _SHUNNED

@@ -18,8 +18,20 @@ class Tactics(BaseModel):
 
     urgency: float = Field(0.1, ge=0)
     """How many blocks further a rescuer goes for a task whose time runs out one step sooner."""
+    crewing: float = 0
+    """How many blocks further a rescuer goes to avoid a task that needs two."""
     wait: int = Field(6, ge=0)
     """How many steps a rescuer waits at a task for the rest of its crew."""
+    retry: int = Field(5, ge=1)
+    """How many steps pass before a task is raised, a choice announced or a poll held again."""
+    load: int = Field(2, ge=1)
+    """In an auction, the most tasks that a rescuer has at once."""
+    activation: float = Field(0.8, gt=0, le=1)
+    """In local search, the chance in a step that a rescuer switches to a better task."""
+    teaming: float = Field(6, ge=0)
+    """In local search, how many blocks further a rescuer goes to complete a crew."""
+    loyalty: float = Field(3, ge=0)
+    """In the collective, how many blocks a new order must gain to replace a rescuer's task."""
 
     def cost(self, incident: Incident, start: Junction, step: int) -> float | None:
         """How unattractive a task is to one who sets out then, or None if it would be too late."""
@@ -27,4 +39,10 @@ class Tactics(BaseModel):
         if not incident.until:
             return blocks + _ROADWORK
         spare = incident.until - step - blocks - WORK[incident.trade]
-        return None if spare < 0 else blocks + self.urgency * spare
+        if spare < 0:
+            return None
+        return blocks + self.urgency * spare + self.crewing * (incident.crew - 1)
+
+
+#: Where each mechanism did best with other than the values above. See examples/rescue/tune.py.
+TUNED: dict[str, dict[str, float]] = {}
