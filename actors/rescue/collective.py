@@ -41,14 +41,9 @@ class Subordinate(RadioUser):
         self.ordered_in = -1
         self.ended: list[tuple[Junction, str]] = []
 
-    def centre(self) -> list[str]:
-        """Its own district's centre, if that is in range."""
-        district = self.name.partition("-")[0]
-        return [name for name in self.nearby(CommandCentre) if name.partition("-")[0] == district]
-
     def report(self, incident: Incident) -> None:
         """Tell the centre of a task."""
-        if centre := self.centre():
+        if centre := self.of_my_district(CommandCentre):
             self.send(centre, "inform", Alarm(incident=incident))
         else:
             self.unplaced[incident.place] = None
@@ -85,7 +80,7 @@ class Subordinate(RadioUser):
             self.ended.append(incident[:2])
         if incident.place == self.posting:
             self.posting = None
-            if centre := self.centre():
+            if centre := self.of_my_district(CommandCentre):
                 self.send(centre, "inform", self.whereabouts())
 
 

@@ -20,7 +20,7 @@ _Districts = Annotated[int, Field(ge=1, le=40)]
 class Rescue(Model):
     """Fire brigades, ambulances and police save people after an earthquake."""
 
-    mechanism: Literal["alone", "auction", "local-search", "collective"] = "auction"
+    mechanism: Literal["alone", "auction", "local-search", "collective", "learnt"] = "auction"
     """How a rescuer who finds a task gets it done."""
     districts: tuple[_Districts, _Districts] = (2, 1)
     """The city's districts, across and down. Each has its own rescuers and command centre."""

@@ -95,6 +95,11 @@ class RadioUser(Responder):
         super().forget(incident)
         self.unplaced.pop(incident.place, None)
 
+    def of_my_district(self, kind: type) -> list[str]:
+        """Those of a class who are in range and whose call sign begins as this rescuer's does."""
+        district = self.name.partition("-")[0]
+        return [name for name in self.nearby(kind) if name.partition("-")[0] == district]
+
     def steps_left(self) -> int:
         """The steps from this one to the episode's last."""
         return EPISODE - 1 - self.now % EPISODE

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 
 from ...environment.rescue.city import Junction, Streets
 from ...environment.rescue.disaster import AMBULANCE, BRIGADE, POLICE, Incident
+from ...learning import MechanismChooser
 from .auction import Contractor
 from .collective import Subordinate
+from .learnt import MECHANISMS, Apprentice
 from .local_search import LocalSearcher
 from .tactics import Tactics
 
 
-class Rescuer(Contractor, LocalSearcher, Subordinate):
+class Rescuer(Contractor, LocalSearcher, Subordinate, Apprentice):
     """Raises the tasks that it finds by one mechanism.
 
     Args:
@@ -31,10 +33,12 @@ class Rescuer(Contractor, LocalSearcher, Subordinate):
     ) -> None:
         super().__init__(streets, trades, station, tactics)
         self.mechanism = mechanism
+        if mechanism == "learnt":
+            self.chooser = MechanismChooser(MECHANISMS, tactics.tries)
 
     def raise_task(self, incident: Incident) -> None:
         super().raise_task(incident)
-        match self.mechanism:
+        match self.pick(self.chooser, incident) if self.chooser else self.mechanism:
             case "auction":
                 self.auction(incident)
             case "local-search":

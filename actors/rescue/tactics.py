@@ -32,6 +32,10 @@ class Tactics(BaseModel):
     """In local search, how many blocks further a rescuer goes to complete a crew."""
     loyalty: float = Field(3, ge=0)
     """In the collective, how many blocks a new order must gain to replace a rescuer's task."""
+    tries: int = Field(10, ge=0)
+    """When learning, how many outcomes of a mechanism a rescuer wants before it trusts them."""
+    solidarity: float = Field(0.5, ge=0, le=1)
+    """When learning, the weight of the district's share saved against the task's own outcome."""
 
     def cost(self, incident: Incident, start: Junction, step: int) -> float | None:
         """How unattractive a task is to one who sets out then, or None if it would be too late."""
