@@ -7,6 +7,7 @@ from ...environment.rescue.city import Junction, corner_of
 from ...environment.rescue.disaster import Incident
 from ...environment.rescue.world import EPISODE, Debriefing
 from ...learning import MechanismChooser
+from ...learning.q_learning import epsilon_greedy
 from .radio import RadioUser
 
 MECHANISMS = ("alone", "auction", "local-search", "collective")
@@ -54,9 +55,12 @@ class Apprentice(RadioUser):
         """The mechanism for a task. It keeps to its choice if it has to raise the task again."""
         if incident[:2] not in self.finds:
             state = self.reckoned
+            scores = chooser.scores(state, reward=1.0)
             mechanism = chooser.choose(state, reward=1.0)
+            if self.rng.random() < self.tactics.mixing:
+                mechanism = epsilon_greedy(scores, 0.0, self.rng)
             self.finds[incident[:2]] = mechanism, self.now
-            self.decided("mechanism", chosen=mechanism, radio=state, **chooser.scores(state, 1.0))
+            self.decided("mechanism", chosen=mechanism, radio=state, **scores)
         return self.finds[incident[:2]][0]
 
     def review(self, debriefing: Message[Debriefing]) -> None:

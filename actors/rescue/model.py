@@ -11,7 +11,7 @@ from ...environment.rescue.city import SIDE, City, blocks_between
 from ...environment.rescue.world import EPISODE, RescueWorld
 from ...errors import unknown
 from .collective import CommandCentre
-from .rescuers import Ambulance, FireBrigade, Police
+from .rescuers import Ambulance, FireBrigade, Police, Rescuer
 from .tactics import TUNED, Tactics
 
 _Districts = Annotated[int, Field(ge=1, le=40)]
@@ -46,9 +46,12 @@ class Rescue(Model):
         Tactics.model_validate(given)
         return given
 
+    def _tactics(self) -> Tactics:
+        return Tactics.model_validate(TUNED.get(self.mechanism, {}) | self.tactics)
+
     def build(self, rng: Random) -> System:
         city = City(self.districts, rng)
-        tactics = Tactics.model_validate(TUNED.get(self.mechanism, {}) | self.tactics)
+        tactics = self._tactics()
         staff = {FireBrigade: self.brigades, Ambulance: self.ambulances, Police: self.police}
         kinds, stations, centres = {}, {}, {}
         teams: dict[str, dict[str, str]] = {}
@@ -91,6 +94,14 @@ class Rescue(Model):
         ending = (agents.now + 1) % EPISODE == 0
         counted = world.rescued + world.dead + (0 if ending else world.buried)
         return bool(counted == world.people)
+
+    @invariant
+    def nobody_is_overbooked(self, agents: Watched) -> None:
+        """A rescuer has promised no task twice, and no more tasks than its load."""
+        load = self._tactics().load
+        for name, rescuer in agents.of(Rescuer).items():
+            duties = list(map(tuple, rescuer.duties))
+            assert len(set(duties)) == len(duties) <= load, f"{name} has promised {duties}"
 
     @invariant
     def nobody_jumps(self, agents: Watched, memory: dict[str, Any]) -> None:

@@ -26,7 +26,7 @@ class Responder(Agent):
     """
 
     trade: ClassVar[str]
-    watch: ClassVar[tuple[str, ...]] = ("job",)
+    watch: ClassVar[tuple[str, ...]] = ("job", "duties")
 
     def __init__(
         self, streets: Streets, trades: Mapping[str, str], station: Junction, tactics: Tactics

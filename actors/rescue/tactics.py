@@ -34,6 +34,8 @@ class Tactics(BaseModel):
     """In the collective, how many blocks a new order must gain to replace a rescuer's task."""
     tries: int = Field(10, ge=0)
     """When learning, how many outcomes of a mechanism a rescuer wants before it trusts them."""
+    mixing: float = Field(0, ge=0, le=1)
+    """When learning, the chance that a tie is broken at random, and not for the first mechanism."""
     solidarity: float = Field(0.5, ge=0, le=1)
     """When learning, the weight of the district's share saved against the task's own outcome."""
 
@@ -49,4 +51,9 @@ class Tactics(BaseModel):
 
 
 #: Where each mechanism did best with other than the values above. See examples/rescue/tune.py.
-TUNED: dict[str, dict[str, float]] = {}
+TUNED: dict[str, dict[str, float]] = {
+    "alone": {"urgency": 0.3, "crewing": 4, "wait": 20},
+    "auction": {"retry": 3, "urgency": 0, "wait": 20},
+    "local-search": {"retry": 1, "teaming": 2, "wait": 20},
+    "collective": {"retry": 1, "wait": 20},
+}
