@@ -9,11 +9,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
 from ..actors.runtime.model import Model
+from ..actors.runtime.secrecy import MASK, SECRET_TYPES
 from ..actors.runtime.settings.changing import changed, own_copy, validated, with_given
 from ..actors.runtime.settings.changing import merged as merged
 from ..actors.runtime.sources.imports import own_files
@@ -120,6 +121,8 @@ def explain(error: ValidationError, kind: type[BaseModel]) -> str:
     lines: dict[object, str] = {}
     for problem in error.errors():
         path, given = problem["loc"], problem["input"]
+        if path and (field := kind.model_fields.get(str(path[0]))) and _is_secret(field.annotation):
+            given = MASK
         # Pydantic also names the member of a union that it tried.
         named = [p for p in path if isinstance(p, int) or (p.isidentifier() and p not in _TYPES)]
         where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in named)[1:]
@@ -141,6 +144,22 @@ def explain(error: ValidationError, kind: type[BaseModel]) -> str:
             line = f"{where} = {given!r:.80}: {problem['msg'][0].lower()}{problem['msg'][1:]}"
         lines.setdefault(path[:1], line)
     return "\n".join(lines.values())
+
+
+def _is_secret(annotation: Any) -> bool:
+    """Whether a setting of this type may hold a secret, at any depth."""
+    waiting, seen = [annotation], []
+    while waiting:
+        if (part := waiting.pop()) in seen:
+            continue
+        seen.append(part)
+        waiting += get_args(part)
+        if isinstance(kind := get_origin(part) or part, type):
+            if issubclass(kind, SECRET_TYPES):
+                return True
+            if issubclass(kind, BaseModel):
+                waiting += [field.annotation for field in kind.model_fields.values()]
+    return False
 
 
 def _fields_at(annotation: Any, path: tuple[int | str, ...]) -> list[str]:
@@ -188,7 +207,7 @@ def _import_file(path: Path) -> ModuleType:
     _forget_stale_modules(path.parent)
     loaded = _LOADED.setdefault(path.parent, {})
     if name in sys.modules and name not in loaded:
-        if getattr(sys.modules[name], "__file__", None) == str(path):
+        if Path(getattr(sys.modules[name], "__file__", None) or "").resolve() == path:
             return sys.modules[name]
         raise BadInput(f"{path.name} has the name of the module {name!r}; rename the file")
     if "." in name:
