@@ -23,9 +23,8 @@ class Contractor(RadioUser):
         super().on_start()
 
     def begin_episode(self) -> None:
-        for award in self.awards.values():
-            self.reply(award, "failure")
-        self.awards.clear()
+        for place in list(self.awards):
+            self.account_for(place, "failure")
         super().begin_episode()
 
     def auction(self, incident: Incident) -> None:
@@ -115,12 +114,15 @@ class Contractor(RadioUser):
         if place not in self.duties:
             self.duties.append(place)
 
+    def account_for(self, place: Junction, outcome: str) -> None:
+        """Tell whoever awarded a task how it ended, if they are still in range."""
+        if (award := self.awards.pop(place, None)) and award.sender in self.nearby():
+            self.reply(award, outcome)
+
     def forget(self, incident: Incident) -> None:
-        if award := self.awards.pop(incident.place, None):
-            self.reply(award, "inform")
+        self.account_for(incident.place, "inform")
         super().forget(incident)
 
     def release(self, place: Junction) -> None:
-        if award := self.awards.pop(place, None):
-            self.reply(award, "failure")
+        self.account_for(place, "failure")
         super().release(place)

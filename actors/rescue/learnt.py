@@ -72,7 +72,9 @@ class Apprentice(RadioUser):
         for task, (mechanism, found) in self.finds.items():
             if corner_of(task[0]) == self.corner:
                 speed = 1 - max(finished[task] - found, 0) / EPISODE if task in finished else 0
-                outcomes.append((mechanism, (1 - weight) * speed + weight * debriefing.content.saved))
+                outcomes.append(
+                    (mechanism, (1 - weight) * speed + weight * debriefing.content.saved)
+                )
         self.finds.clear()
         self.teach(tuple(outcomes))
 

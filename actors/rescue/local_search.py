@@ -8,7 +8,7 @@ from .radio import Alarm, RadioUser
 
 
 class Intention(Content):
-    """The task that a rescuer has chosen, when it will be there, and the tasks it knows are over."""
+    """A rescuer's chosen task, when it will be there, and the tasks that it knows are over."""
 
     incident: IncidentRow | None
     arrival: int
@@ -49,9 +49,9 @@ class LocalSearcher(RadioUser):
         row, arrival = message.content.incident, message.content.arrival
         self.intentions[message.sender] = message.step, row[0] if row else None, arrival
         for place in message.content.over:
-            if place in self.shared and place in self.known and place != self.position:
-                if self.known[place].trade == self.trade:
-                    self.forget(self.known[place])
+            task = self.known.get(place) if place in self.shared else None
+            if task and task.trade == self.trade and place != self.position:
+                self.forget(task)
         if row:
             self.add(Incident(*row))
 

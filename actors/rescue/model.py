@@ -34,7 +34,7 @@ class Rescue(Model):
     """The police of each district."""
     radio: int = Field(12, ge=0, le=64)
     """The radio's range, in blocks."""
-    tactics: dict[str, float] = {}
+    tactics: dict[str, float] = Field(default_factory=dict)
     """Values to use in place of the mechanism's tuned ones, such as tactics.wait = 3."""
 
     @field_validator("tactics")

@@ -173,7 +173,9 @@ class Responder(Agent):
             if self.trade == POLICE
             else {place for place, incident in self.known.items() if incident.trade == POLICE}
         )
-        if not (way and way[0] == goal and way[-1] in self.streets[here] and blocked.isdisjoint(way)):
+        if not (
+            way and way[0] == goal and way[-1] in self.streets[here] and blocked.isdisjoint(way)
+        ):
             self.way = way = route(self.streets, here, goal, blocked)
         if way:
             self.act(Drive(to=way[-1]))

@@ -56,4 +56,5 @@ TUNED: dict[str, dict[str, float]] = {
     "auction": {"retry": 3, "urgency": 0, "wait": 20},
     "local-search": {"retry": 1, "teaming": 2, "wait": 20},
     "collective": {"retry": 1, "wait": 20},
+    "learnt": {"retry": 1, "teaming": 2, "wait": 20, "mixing": 1},
 }

@@ -27,7 +27,11 @@ def score(mechanism, tactics):
     settings = {"mechanism": mechanism, "tactics": tactics, "episodes": episodes}
     return mean(
         comity.run(
-            "rescue", settings | {"network": NETWORKS[city % 4]}, seed=city, placement="local", trace=False
+            "rescue",
+            settings | {"network": NETWORKS[city % 4]},
+            seed=city,
+            placement="local",
+            trace=False,
         ).metrics["saved"]
         for city in range(cities)
     )

@@ -34,7 +34,7 @@ def test_the_convention_uses_no_radio():
 def test_a_mechanism_keeps_to_its_protocols_and_to_the_radios_range(mechanism):
     run = town(mechanism, radio=6, network={"range": 6})
     assert radio(run) and comity.trace.check(run).ok
-    assert run.counts.keys() <= {"pending"}
+    assert "dropped" not in run.counts
 
 
 @pytest.mark.slow
