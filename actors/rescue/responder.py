@@ -103,7 +103,7 @@ class Responder(Agent):
             self.patrol()
         elif job == self.position:
             self.act(Toil())
-            self.waited += len(self.colleagues(self.trade, 0)) + 1 < self.known[job].crew
+            self.waited += self.lacks_hands(self.known[job])
             if self.waited > self.tactics.wait:
                 self.give_up(job)
         elif not self.drive(job):
@@ -111,9 +111,13 @@ class Responder(Agent):
             self.patrol()
 
     def is_at_work(self) -> bool:
-        """Whether it stands at its job, and a life or a fire is at stake there."""
-        here = self.position
-        return self.job == here and here in self.known and self.known[here].until > 0
+        """Whether it stands at its job, with its whole crew, and a life or a fire is at stake."""
+        task = self.known.get(self.position) if self.job == self.position else None
+        return bool(task and task.until and not self.lacks_hands(task))
+
+    def lacks_hands(self, task: Incident) -> bool:
+        """Whether too few stand with it to do a task."""
+        return len(self.colleagues(self.trade, 0)) + 1 < task.crew
 
     def give_up(self, place: Junction) -> None:
         """Leave a task alone for a while."""
