@@ -67,7 +67,7 @@ class Search:
         weights = list(accumulate(1 / way.visits**2 / (4 + len(way.faults)) for way in ways))
         recipes = []
         # Until the simple faults have had their turn, there is little that is worth following up.
-        share = min(0.65, self.trials / 60) if ways and self._kinds and signals else 0
+        share = min(0.55, self.trials / 300) if ways and self._kinds and signals else 0
         for _ in range(min(max(self.trials // 4, _SMALLEST_GENERATION), _LARGEST_GENERATION)):
             if self._rng.random() < share:
                 (way,) = self._rng.choices(ways, cum_weights=weights)
@@ -107,7 +107,7 @@ class Search:
         since = rng.randrange(self._length // 2 + 1) if rng.random() < 0.15 else 0
         tactics: list[Tactic] = []
         if self._kinds and signals:
-            tactics = self._armoury.storm() if rng.random() < 0.45 else []
+            tactics = self._armoury.storm() if rng.random() < 0.6 else []
             if not tactics or rng.random() < 0.4:
                 tactics += self._armoury.aimed(signals)
         return self._recipe(rng.randrange(1_000_000), faults, tactics, since)

@@ -46,7 +46,7 @@ class Shrinker:
             self._remove()
             for seed in range(_OTHER_SEEDS) if len(self.best.faults) <= 3 else ():
                 self._try(self.best.faults, seed)
-            for variants in (_merged, _shorter, _earlier, _simpler, _without_two):
+            for variants in (_merged, _shorter, _earlier, _simpler, _closed_up, _without_two):
                 self._improve(variants)
         self._remove()
 
@@ -129,6 +129,15 @@ def _merged(faults: Faults) -> Iterator[Faults]:
         for steps in sorted({fault.steps for fault in group}):
             others = (fault for fault in faults if fault is first or fault not in group)
             yield [wide._replace(steps=steps) if fault is first else fault for fault in others]
+
+
+def _closed_up(faults: Faults) -> Iterator[Faults]:
+    """The same without a fault that only held things up, and so with the later ones earlier."""
+    for gone in faults:
+        for cut in range(1, min(gone.end + gone.steps, 6) + 1):
+            moved = [_moved(fault, gone.start, cut) for fault in faults if fault is not gone]
+            if all(fault.start >= 0 for fault in moved):
+                yield moved
 
 
 def _without_two(faults: Faults) -> Iterator[Faults]:

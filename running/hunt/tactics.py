@@ -133,14 +133,17 @@ class Armoury:
     def storm(self) -> list[Tactic]:
         """Small faults for a share of all the mail, short crashes, or a slow network."""
         rng, tactics = self._rng, []
-        most = rng.choice((8, 16, 48))
+        # In the wildest, every kind comes at once and for long.
+        is_wild = rng.random() < 0.4
+        most = 100 if is_wild else rng.choice((8, 16, 48))
         for kind in self._kinds:
             usual, least, highest = _STORMS[kind]
-            if rng.random() < usual:
+            if rng.random() < usual + 0.5 * is_wild:
                 is_late = kind in ("delay", "duplication")
                 steps = round(_spread(rng, 1.4, self._longest / 4)) if is_late else 0
                 blow = Blow(kind, "message", rng.randint(1, 2), steps, stray=0.5)
-                tactics.append(Tactic(MAIL, rng.uniform(least, highest), most, (blow,)))
+                chance = rng.uniform(least, highest) / (3 if is_wild and kind != "delay" else 1)
+                tactics.append(Tactic(MAIL, chance, most, (blow,)))
         if "delay" in self._kinds and rng.random() < 0.2:
             # Exchanges that would each be over within a step can then overlap.
             tactics.append(Tactic(ANY, 1, 1, (Blow("delay", "all", self._longest, 1),)))
