@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import Any, TypeVar
 
 from ....protocol.content import Content
-from .frozen import SCALARS, FrozenDict, FrozenList, frozen
+from .frozen import SCALARS, FrozenCounter, FrozenDefaults, FrozenDict, FrozenList, frozen
 
 Value = TypeVar("Value")
 
@@ -64,7 +64,7 @@ def _parts_in(value: Any) -> int:
     parts: Iterable[Any]
     if kind in (frozenset, FrozenList) or (isinstance(value, tuple) and not kind.__dictoffset__):
         parts = value
-    elif kind in (FrozenDict, MappingProxyType):
+    elif kind in (FrozenDict, FrozenCounter, FrozenDefaults, MappingProxyType):
         parts = (*value, *value.values())
     elif kind.__module__ == "numpy" and hasattr(value, "flags"):
         whole = value.flags.c_contiguous or value.flags.f_contiguous  # or a pickle is writable

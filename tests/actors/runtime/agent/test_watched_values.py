@@ -69,3 +69,8 @@ def test_a_counter_is_still_read_only():
 def test_a_set_is_stored_in_order_wherever_it_lies(value, text):
     run = local(model_of({"ann": Holder(value)}, steps=1))
     assert rows(run, "value", table="states") == [(text,)]
+
+
+def test_counters_and_defaults_can_be_shared():
+    shared = comity.read_only({"votes": Counter("aab"), "links": defaultdict(list, a=[1])})
+    assert (shared["votes"].most_common(1), shared["links"]["z"]) == ([("a", 2)], [])
