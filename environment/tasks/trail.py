@@ -28,7 +28,7 @@ class _Places(dict[int, tuple[int, int]]):
         return place
 
 
-class Grid:
+class Board:
     """A rectangle of cells."""
 
     def __init__(self, width: int, height: int) -> None:
@@ -64,7 +64,7 @@ def moves(offset: int, stride: int) -> tuple[int, ...]:
 class Trail:
     """One agent's cells, by odometer reading, and the readings at which it completes a task."""
 
-    def __init__(self, grid: Grid, rng: Random) -> None:
+    def __init__(self, grid: Board, rng: Random) -> None:
         self.grid = grid
         self.rng = rng
         self.cells = [rng.choice(grid.cells)]

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from random import Random
 
-from .trail import Grid, Trail, way
+from .trail import Board, Trail, way
 
 #: The paper's AiS, AiC and AiCoop.
 FREE, IN_CHARGE, HELPING = "free", "in charge", "helping"
@@ -32,7 +32,7 @@ class Walker:
         "banked", "banked_tasks", "aic", "aicoop", "paid_in", "before_pay",
     )  # fmt: skip
 
-    def __init__(self, name: str, grid: Grid, rng: Random, now: int) -> None:
+    def __init__(self, name: str, grid: Board, rng: Random, now: int) -> None:
         self.name = name
         self.trail = Trail(grid, rng)
         self.trail.reach(0)

@@ -17,7 +17,7 @@ from ...protocol.content import Content
 from ..contract import Environment
 from .news import Abandon, Arrived, Decline, Found, Help, Hire, Resume, Settled, Sight, Take
 from .shapes import drawing
-from .trail import Grid
+from .trail import Board
 from .walker import FREE, HELPING, IN_CHARGE, JointTask, Walker
 
 #: How far trails are searched for the next find. A longer quiet spell costs one idle step.
@@ -54,7 +54,7 @@ class TaskWorld(Environment):
         patience: int = 0,
     ) -> None:
         self.size = size
-        self.grid = Grid(*size)
+        self.grid = Board(*size)
         self.terms = terms
         self.outcome_drawn = outcome_drawn
         self.always_pay = always_pay

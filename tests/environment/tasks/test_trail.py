@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shortcuts import local, rows
 
-from comity.environment.tasks.trail import Grid
+from comity.environment.tasks.trail import Board
 from comity.environment.tasks.walker import FREE, HELPING, Walker
 
 
@@ -29,7 +29,7 @@ def specific_tasks(grid, rng, at):
 
 @given(st.integers(1, 7), st.integers(2, 7), st.integers(0, 999), st.sampled_from([0, 0.05, 0.4]))
 def test_a_walker_is_where_single_steps_would_take_it(width, height, seed, interruptions):
-    grid, rng, events = Grid(width, height), Random(seed), Random(seed + 1)
+    grid, rng, events = Board(width, height), Random(seed), Random(seed + 1)
     walker, places = Walker("w", grid, Random(seed), now=7), grid.places
     at = places[rng.choice(grid.cells)]
     goals = specific_tasks(grid, rng, at)
@@ -55,13 +55,13 @@ def test_a_walker_is_where_single_steps_would_take_it(width, height, seed, inter
 
 
 def test_a_large_grid_holds_only_the_places_that_were_asked_for():
-    grid = pickle.loads(pickle.dumps(Grid(300, 200)))
+    grid = pickle.loads(pickle.dumps(Board(300, 200)))
     assert grid.places[grid.cells[-1]] == (299, 199)
     assert len(grid.places) == 1
 
 
 def test_specific_tasks_are_uniform_over_the_other_cells():
-    trail = Walker("w", Grid(2, 2), Random(0), 0).trail
+    trail = Walker("w", Board(2, 2), Random(0), 0).trail
     trail.reach(16_000)
     hops = Counter(pairwise(trail.cells[goal] for goal in trail.goals))
     assert len(hops) == 12
