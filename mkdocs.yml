@@ -98,6 +98,7 @@ nav:
       - reference/acl.md
       - reference/mechanisms.md
       - reference/cvi.md
+      - reference/rescue.md
   - Explanation:
       - explanation/time.md
       - explanation/one-history.md

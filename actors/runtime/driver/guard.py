@@ -166,6 +166,9 @@ class Guard:
             place()
         finally:
             self._placing = False
+        if self.on and self._is_local:
+            hosts = dict.fromkeys(self._deployment.hosts, (self._lookout,))
+            self._deployment.call(_let_glimpse, hosts)
 
     def compare_constants(self) -> None:
         """Once everyone is placed, fail if a host's globals are not those of this process."""
@@ -237,6 +240,10 @@ def _look(host: Host, thorough: bool) -> list[Slip]:
     return _lookout.look(thorough) if _lookout else []
 
 
+def _let_glimpse(host: Host, lookout: Lookout | None) -> None:
+    host.onlooker = lookout.glimpse if lookout and lookout.survey.has_suspects else None
+
+
 def _values(host: Host) -> Mapping[str, str]:
     return values_of(_lookout.survey) if _lookout else {}
 
@@ -252,6 +259,7 @@ def _call_watched(
     slips = _look(host, thorough=not host.ports)  # an empty host may be stopped
     if was_empty and not newcomers and host.ports:  # they came from a checkpoint
         _watch([port.agent for port in host.ports.values()])
+    _let_glimpse(host, _lookout)
     return result, slips
 
 

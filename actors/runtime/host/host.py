@@ -12,7 +12,7 @@ A host that alone has work plays on by itself, until mail leaves it or another's
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain
 from operator import attrgetter
@@ -79,6 +79,8 @@ class Host(Platform):
         self.port: Port | None = None
         #: How many messages have reached a participant here, or the port of one that has left.
         self.arrived = 0
+        #: Is called between a step's rounds, if the model seems to change a global.
+        self.onlooker: Callable[[], None] | None = None
         self._kept: list[Message[Any]] = []
         self._bulletins: list[Bulletin] = []
         self.firings = self._volume = 0
@@ -111,7 +113,7 @@ class Host(Platform):
             self.begin_step(step)
         self.round, self.journal.when = round, 0
         wire, agenda = self.wire, self.agenda
-        noting = self.tracing or self.transport is not None
+        noting = self.tracing or self.transport or self.onlooker
         if moment == LOCATING:
             return step, round, self._locate(parcels), moment
         stop_at, sharing = perf_counter() + seconds, step * PHASES + SHARING
@@ -146,6 +148,8 @@ class Host(Platform):
             if len(mail) > 1:
                 mail.sort(key=_BY_RANK)
             if noting:
+                if self.onlooker is not None:
+                    self.onlooker()
                 recorded = mail
                 if self.transport is not None:
                     recorded, mail = self.transport.carry(mail)
@@ -241,6 +245,8 @@ class Host(Platform):
         A timer that one of them sets waits for the next quiet, even if its moment is earlier, as
         it would if the rest were on another host.
         """
+        if self.onlooker is not None:
+            self.onlooker()
         self.firings += 1
         runaway, tracing = self.firings > self.max_rounds, self.tracing
         try:

@@ -27,7 +27,7 @@ from .state import CONSTANT, Fingerprint, fingerprint, parts
 #: The time between two looks, as a multiple of what one costs.
 PAUSE_PER_COST = 100
 #: Pauses that were not needed are saved up, to this many seconds.
-_SAVED_SECONDS = 20.0
+_SAVED_SECONDS, _SAVED_FOR_GLIMPSES = 20.0, 0.5
 _LARGE_BYTES = 8192
 #: The libraries whose objects are data. Another's, such as a logger, a lock or a connection, may
 #: change inside for reasons of its own.
@@ -150,6 +150,8 @@ class Lookout:
         self._scope = self._memory.scope
         #: For each value that can change in place: itself, its length and its fingerprint.
         self._before: dict[str, tuple[object, int, Fingerprint | None]] = {}
+        self._glimpsed: Slip | None = None
+        self._next_glimpse = float("-inf")
 
     @property
     def survey(self) -> Survey:
@@ -180,7 +182,7 @@ class Lookout:
     def look(self, thorough: bool) -> list[Slip]:
         """What has changed since `begin`. If `thorough`, large values are read at any cost."""
         stale = self._scope.is_stale()
-        slip = (self._scope.assignment() if stale else None) or self._change(thorough)
+        slip, self._glimpsed = self._find(stale, thorough) or self._glimpsed, None
         if slip is not None:
             self._memory.spoilt = (slip, self._left_by(slip))
         elif self._memory.spoilt is not None:
@@ -193,6 +195,13 @@ class Lookout:
             self.begin(self)
         return slips
 
+    def glimpse(self) -> None:
+        """Look within a step, for a change that is undone by its end. `look` reports it."""
+        if self._glimpsed is None and (began := perf_counter()) >= self._next_glimpse:
+            self._glimpsed = self._find(self._scope.is_stale(), thorough=False)
+            pause = PAUSE_PER_COST * (perf_counter() - began)
+            self._next_glimpse = max(self._next_glimpse, began - _SAVED_FOR_GLIMPSES) + pause
+
     def participants(self) -> dict[int, str]:
         """By id, the agents and worlds that lie in the watched places, and where."""
         self._scope = self._fresh_scope()
@@ -202,6 +211,9 @@ class Lookout:
         if self._memory.scope.is_stale():
             self._memory.scope = _Scope(self.roots)
         return self._memory.scope
+
+    def _find(self, stale: bool, thorough: bool) -> Slip | None:
+        return (self._scope.assignment() if stale else None) or self._change(thorough)
 
     def _change(self, thorough: bool) -> Slip | None:
         large, due = self._memory.large, perf_counter() >= self._memory.due

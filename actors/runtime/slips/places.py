@@ -91,6 +91,14 @@ class Survey:
         storing = [line for line in lines if line.assigns]
         return list(dict.fromkeys(line.site for line in assigning or changing or storing or lines))
 
+    @cached_property
+    def has_suspects(self) -> bool:
+        """Whether some line may change one of the places, in code that makes no outside calls."""
+        names = {place.name for place in self.places.values()}
+        lines = (line for line, _ in self._lines if line.changes_something or line.assigns)
+        named = (name for line in lines for chain in line.chains for name in chain)
+        return not (self.calls_out or names.isdisjoint(named))
+
     def sites_drawing(self, generator: int) -> list[str]:
         """The lines that name a function of one of the global generators."""
         sites = (
