@@ -1,5 +1,7 @@
 """`comity fork`."""
 
+from importlib import import_module
+
 import pytest
 from bazaar import Bazaar
 from shortcuts import command, local, rows
@@ -98,3 +100,15 @@ class Measured(comity.Model):
 def test_a_change_may_move_the_measures_of_its_own_step(change):
     forked = comity.fork(local(Measured).folder, model=Measured, **change)
     assert rows(forked.run, "value", table="metrics")[:2] == [(1,), (1,)]
+
+
+def test_a_model_imported_by_a_roundabout_path_can_be_forked(tmp_path, monkeypatch):
+    (tmp_path / "notebooks").mkdir()
+    (tmp_path / "roundabout.py").write_text(
+        "import comity\n"
+        "class Lonely(comity.Model):\n"
+        "    def build(self): return comity.System({'ann': comity.Agent()}, steps=1)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path / "notebooks" / "..")
+    run = local(import_module("roundabout").Lonely)
+    assert not comity.fork(run.folder).difference
