@@ -170,6 +170,7 @@ def main():
                 case = random_case(seed)
                 kind = (verdict := judge(case, folder, given.ray)).kind
                 tally[kind] += 1
+                print(f"seed {seed}: {kind}", file=sys.stderr, flush=True)
                 if verdict.fine or any(k == kind and few <= {*case.groups} for k, few in known):
                     continue
                 case = shrink(case, kind, folder, given.ray)
