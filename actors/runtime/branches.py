@@ -25,6 +25,13 @@ def branched(model: Model, step: int, seed: int | None, changes: Mapping[str, An
     except ValidationError as error:
         problem = error.errors()[0]
         raise BadInput(f"network.{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+    listed = [crash for rule in _conditions(network) for crash in rule.crashes]
+    for crash in (crash for rule in _conditions(later) for crash in rule.crashes):
+        if crash.start < step and crash not in listed:
+            raise BadInput(
+                f"network.crashes: {crash.agent} cannot crash in step {crash.start}, since the "
+                f"history before step {step} is kept"
+            )
     past = [
         _until(step, rule, stream)
         for rule, stream in zip(_conditions(network), network.streams(), strict=True)
@@ -35,7 +42,7 @@ def branched(model: Model, step: int, seed: int | None, changes: Mapping[str, An
         _since(step, rule, stream + salt)
         for rule, stream in zip(_conditions(later), later.streams(), strict=True)
     )
-    reseeds = [pair for pair in network.reseeds if pair[0] < step]
+    reseeds = [pair for pair in network.reseeds if pair[0] < step or seed is None]
     reseeds += [] if seed is None else [(step, int(seed))]
     rules = tuple(rule for rule in (*past, *future) if not rule.harmless)
     network = Network.model_validate({**dict(top), "rules": rules, "reseeds": reseeds})

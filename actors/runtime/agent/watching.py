@@ -92,6 +92,7 @@ def _reader(names: tuple[str, ...]) -> Callable[[object], tuple[Any, ...]]:
 
 def _equal(value: Any, before: Any) -> bool:
     try:
-        return (value == before) is True
+        same = value == before
+        return same is True or (getattr(same, "shape", None) == () and bool(same))  # NumPy's
     except ValueError:
         return False
