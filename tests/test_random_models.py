@@ -28,6 +28,6 @@ def test_a_slip_that_is_let_through_is_found_and_shrunk(tmp_path):
 
 
 @pytest.mark.xfail(strict=True, reason="comity does not notice these")
-@pytest.mark.parametrize("part", parts.GAPS, ids=["set given", "set kept", "global put back"])
+@pytest.mark.parametrize("part", parts.GAPS, ids=["set given", "set kept"])
 def test_a_known_gap_is_closed(part, tmp_path):
     assert judge(Case(3, [(part,)], hosts=2, stop=5), tmp_path).fine

@@ -317,6 +317,7 @@ SLIPS = [
         ("self.note(SHARED_RNG.random())", "SHARED_RNG"),
         ("global TALLY; TALLY += 1; self.note(TALLY)", "TALLY"),
         ("SEEN.append(self.name); self.note(len(SEEN))", "SEEN"),
+        ("SEEN.append(self.name); self.note(len(SEEN)); self.when_quiet(SEEN.clear)", "SEEN"),
         ("self.note(next(TICKETS))", "TICKETS"),
         ("Player.born += 1; self.note(self.born)", "born"),
         ("type(self).latest = getattr(self, 'latest', 0) + 1; self.note(self.latest)", "latest"),
@@ -347,6 +348,5 @@ GAPS = [
         "turn",
         "self.met = getattr(self, 'met', set()); self.met ^= {rng.randrange(40) for _ in 'abc'}; "
         "self.note(*self.met)",
-        ("SEEN.append(self.name); self.note(len(SEEN)); self.when_quiet(SEEN.clear)", "SEEN"),
     ),
 ]

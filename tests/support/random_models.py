@@ -19,12 +19,15 @@ from random import Random
 from runpy import run_path
 from textwrap import indent
 from typing import NamedTuple
+from unittest.mock import patch
 
 import model_parts as parts
 from shortcuts import record_of
-from split import split_over
+from splitting import SplitDeployment
 
 import comity
+from comity.actors.runtime.placement.choice import Deployer
+from comity.actors.runtime.slips.lookout import Lookout
 
 _INDENTS = {"module": 0, "turn": 8, "world": 12, "names": 8, "build": 8, "settings": 0}
 
@@ -50,6 +53,19 @@ class Verdict(NamedTuple):
     @property
     def fine(self):
         return self.kind in ("same", "refused")
+
+
+class _Hosts(SplitDeployment):
+    def call(self, function, arguments):
+        """The guard's lookout belongs to this process, so it is not copied as if it were sent."""
+        if any(isinstance(value, Lookout) for given in arguments.values() for value in given):
+            return [function(self.all[n], *given) for n, given in arguments.items()]
+        return super().call(function, arguments)
+
+
+def split_over(hosts):
+    """Have `local` runs use so many hosts, all in this process."""
+    return patch.object(Deployer, "open", lambda _, rules, watch: _Hosts(rules, hosts))
 
 
 def random_case(seed):
