@@ -1,3 +1,5 @@
+from random import Random
+
 import numpy as np
 import pytest
 from village import Village
@@ -115,6 +117,7 @@ def test_what_cannot_branch_is_refused(warm, tmp_path):
     for change, words in [
         ({"seed": 1}, "needs the step"),
         ({"at": 16}, "has 15 steps"),
+        ({"at": 5, "network": {"crashes": [["w0", 2, 9]]}}, "cannot crash in step 2"),
         ({"at": 2, "seed": -1}, "whole number"),
         ({"at": 2, "network": {"los": 1}}, "los"),
     ]:
@@ -142,3 +145,36 @@ def test_a_branch_with_another_past_fails(tmp_path):
         simulation.step(3)
         with pytest.raises(RunFailed, match="does not repeat itself"):
             simulation.branch(seed=1)
+
+
+class Hoarder(Agent):
+    def on_start(self):
+        closed, passed, bound, kept = (Random(self.rng.random()) for _ in range(4))
+        self.draws = {"bound": bound.random, "kept": lambda: kept.random() + len(self.draws)}
+        self.every(1, lambda: self.record("closed", closed.random()))
+        self.every(1, self.roll, passed)
+
+    def roll(self, passed):
+        for name, draw in {**self.draws, "passed": passed.random}.items():
+            self.record(name, draw())
+
+
+class Hoard(Model):
+    def build(self):
+        return System({"ann": Hoarder()}, steps=4)
+
+
+def test_generators_in_closures_and_timers_take_the_new_seed_too(tmp_path):
+    run = comity.run(Hoard, placement="local", out=tmp_path / "run")
+    fork = comity.fork(run.folder, at=2, seed=1, out=tmp_path / "fork").run
+    old, new = (each.table("metrics")["value"].to_pylist() for each in (run, fork))
+    assert [a == b for a, b in zip(old, new, strict=True)] == [True] * 8 + [False] * 8
+    assert len(set(new)) == 16
+    assert comity.replay(fork, "ann", model=Hoard)
+
+
+@pytest.mark.parametrize("step", [2, 4, 6])
+def test_a_branch_of_a_branch_keeps_its_seed(tmp_path, step):
+    run = comity.run(Game, placement="local", out=tmp_path / "run")
+    fork = comity.fork(run.folder, at=4, seed=1, out=tmp_path / "fork").run
+    assert comity.fork(fork.folder, at=step, out=tmp_path / "again").run.digest == fork.digest

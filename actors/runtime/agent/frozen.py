@@ -48,7 +48,7 @@ class FrozenDict(dict[Any, Any]):
 class FrozenCounter(FrozenDict, Counter[Any]):
     """A `Counter` that cannot be changed."""
 
-    __init__ = dict.__init__
+    __init__, __repr__ = dict.__init__, dict.__repr__
     __iadd__ = __isub__ = __iand__ = subtract = _refuse
 
     def copy(self) -> Counter[Any]:  # type: ignore[override]

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 from pydantic import BaseModel
 from shortcuts import local, model_of, rows
@@ -74,3 +75,27 @@ def test_a_set_is_stored_in_order_wherever_it_lies(value, text):
 def test_counters_and_defaults_can_be_shared():
     shared = comity.read_only({"votes": Counter("aab"), "links": defaultdict(list, a=[1])})
     assert (shared["votes"].most_common(1), shared["links"]["z"]) == ([("a", 2)], [])
+
+
+class Patient(comity.Agent):
+    watch = ("fever", "days")
+
+    def on_start(self):
+        self.fever, self.days = np.float32(37), 0
+        self.every(1, self.rest)
+
+    def rest(self):
+        self.days += 1
+
+
+class Ward(comity.Model):
+    def build(self):
+        return comity.System({"ann": Patient()}, steps=5)
+
+    @comity.invariant
+    def soon_well(self, agents):
+        return agents["ann"].days < 4
+
+
+def test_a_numpy_number_that_stays_as_it_is_is_no_change():
+    assert str(comity.hunt(Ward, trials=1, workers=0)).count("fever") <= 2
