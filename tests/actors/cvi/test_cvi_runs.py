@@ -176,7 +176,8 @@ def test_metrics_add_up_from_the_trace():
 def test_the_route_that_a_run_reports_is_its_last_episode():
     settings = {"learner": "planning", "episodes": 2, "slip": 0.2, "random_starts": True}
     run = local("cvi", report_route=True, **settings)
-    states = [json.loads(state) for (state,) in rows(run, "state", table="world")]
+    pictures = rows(run, "step", "state", table="world")  # the last is of the world as it was left
+    states = [json.loads(state) for step, state in pictures if step < run.steps]
     seen = [tuple(map(tuple, s["taxis"].values())) for s in states if s["episode"] == 2]
     assert route_from_text(run.metrics.pop("greedy_route")) == seen
     assert run.metrics == local("cvi", **settings).metrics
