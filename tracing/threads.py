@@ -6,7 +6,6 @@ The rules are those of `protocol.ends`. This module works out what each end had 
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Mapping, Sequence
-from functools import cache
 from math import inf
 
 from msgspec import Struct
@@ -15,6 +14,7 @@ from ..protocol.ends import CANCELLING, DEPARTED, INITIATOR, PARTICIPANT, START,
 from ..protocol.message import ENVIRONMENT
 from ..protocol.table import Protocol
 from ..protocol.timing import arrival
+from . import waiting
 
 #: How a thread can stand, besides in one of its table's final states.
 OUTCOMES = (
@@ -226,7 +226,7 @@ def _illegal(row: Row, end: End) -> str:
 def _leave_unfinished(thread: Thread, asker: _Side, asked: _Side, protocol: Protocol) -> None:
     rows, state, ending = thread.messages, asker.end.name, asker.ending
     last = rows[-1]
-    mover = _mover(protocol, state)
+    mover = waiting.mover(protocol, state)
     cut_short = last.fate == "pending" or last.step >= ending.steps
     if any(ending.is_notice(row) or row.fate == "dead-letter" for row in rows):
         thread.outcome = DEPARTED
@@ -252,18 +252,6 @@ def _lost(rows: Sequence[Row], last: Row, apart: bool) -> bool:
 
 def _overdue(last: Row, ending: Ending) -> bool:
     return last.reply_by is not None and last.reply_by < ending.steps
-
-
-@cache
-def _mover(protocol: Protocol, state: str) -> str | None:
-    """The one role that owes a move in this state. Nobody does in a standing subscription."""
-    if state == CANCELLING:
-        return PARTICIPANT
-    moves = [
-        move for move in protocol.moves if move.state == state and move.performative != "cancel"
-    ]
-    roles = {move.role for move in moves}
-    return roles.pop() if len(roles) == 1 and all(move.then != state for move in moves) else None
 
 
 def _loose(rows: Sequence[Row], initiator: str, ending: Ending) -> str:

@@ -25,6 +25,7 @@ from ..query import (
 from ..schema import MESSAGES
 from ..shapes import conversations_with, find_shapes
 from ..threads import LOST, Row, Thread
+from ..waiting import circles
 from .selecting import FATES
 from .wording import counted, names, one_line
 
@@ -220,19 +221,8 @@ def _move(row: Row) -> str:
 
 
 def _find_deadlocks(report: CheckReport, waits: dict[tuple[str, str], Row]) -> None:
-    if len(waits) < 2:
-        return
-    import networkx as nx
-
-    graph = nx.DiGraph(list(waits))
-    for group in sorted(map(sorted, nx.strongly_connected_components(graph))):
-        if len(group) > 1:
-            # Built in the order of the trace, so that the same circle is named every time.
-            members = set(group)
-            inside = nx.DiGraph([(a, b) for a in group for b in graph[a] if b in members])
-            circle = nx.find_cycle(inside, group[0])
-            told = [f"{a} waits for {b} in {waits[a, b].conversation}" for a, b in circle]
-            report._note("deadlock", names(told), waits[circle[0]])
+    for first, told in circles({pair: row.conversation for pair, row in waits.items()}):
+        report._note("deadlock", names(told), waits[first])
 
 
 def _add_what_the_run_saw(report: CheckReport, run: Run) -> None:
