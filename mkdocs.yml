@@ -53,6 +53,7 @@ nav:
       - tutorial/first-agents.md
       - tutorial/auction.md
       - tutorial/hunting.md
+  - gallery.md
   - How-to guides:
       - how-to/agents.md
       - how-to/conversations.md

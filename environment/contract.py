@@ -28,7 +28,7 @@ class Inhabitants(Protocol):
     def remove(self, name: str) -> None: ...
 
 
-class _RunsSpace:
+class _WorldsSpace:
     """Gives the run's space. A world may have a `space` of its own, which then hides this."""
 
     def __get__(self, world: "Environment | None", kind: type) -> Any:
@@ -52,7 +52,7 @@ class Environment:
     now: int
     rng: Random
     finished: bool = False
-    space = _RunsSpace()
+    space = _WorldsSpace()
 
     _news: list[tuple[str, Content]]
     _actions: list[tuple[str, Content]]

@@ -23,7 +23,7 @@ from pydantic_core import CoreSchema
 
 from ..errors import ContentError
 from .annotations import SCALARS, Frozen, is_plain, leaves
-from .mapping import FrozenDict
+from .mapping import ContentMapping
 from .validation import adapt
 
 _IMMUTABLE = (*SCALARS, bytes, Enum, Decimal, date, time, timedelta, UUID)
@@ -248,7 +248,7 @@ def _cached_if_immutable(method: Callable[[Any], Any]) -> property:
 
 
 def _is_immutable(value: Any) -> bool:
-    if isinstance(value, tuple | frozenset | FrozenDict):
+    if isinstance(value, tuple | frozenset | ContentMapping):
         return all(map(_is_immutable, value.items() if isinstance(value, dict) else value))
     if hasattr(value, "flags"):  # NumPy's scalars and arrays
         return not value.flags.writeable
@@ -318,7 +318,7 @@ def _identical(sent: Any, received: Any) -> bool:
         return False
     if isinstance(sent, Content):
         return all(map(_identical, _fields(sent).values(), _fields(received).values()))
-    if isinstance(sent, FrozenDict):
+    if isinstance(sent, ContentMapping):
         return _identical(tuple(sent.items()), tuple(received.items()))
     if isinstance(sent, tuple):
         return len(sent) == len(received) and all(map(_identical, sent, received))

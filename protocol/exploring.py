@@ -22,7 +22,7 @@ IN_FLIGHT, MOST_SITUATIONS = 2, 500_000
 _ROLES = (INITIATOR, PARTICIPANT)
 
 
-class Event(NamedTuple):
+class Happening(NamedTuple):
     """One thing that happens at one end."""
 
     role: str
@@ -49,7 +49,7 @@ class Flaw:
     initiator: str
     participant: str
     text: str
-    exchange: tuple[Event, ...]
+    exchange: tuple[Happening, ...]
 
     def diagram(self) -> str:
         """The exchange as a Mermaid sequence diagram. An arrow stands where its message arrives."""
@@ -115,7 +115,7 @@ def explore(table: Ends) -> Exploration:
     flaws: dict[tuple[str, str, str], Flaw] = {}
     start = ((table.end(INITIATOR, START), table.end(PARTICIPANT, START)), ((), ()))
     for level, hazard in enumerate(HAZARDS):
-        paths: dict[_Situation, tuple[Event, ...]] = {start: ()}
+        paths: dict[_Situation, tuple[Happening, ...]] = {start: ()}
         waiting = deque[_Situation]([start])
         while waiting:
             situation = waiting.popleft()
@@ -131,7 +131,7 @@ def explore(table: Ends) -> Exploration:
     return Exploration(table.name, tuple(flaws.values()), len(paths))
 
 
-def _steps(situation: _Situation, level: int) -> Iterator[tuple[list[Event], _Situation]]:
+def _steps(situation: _Situation, level: int) -> Iterator[tuple[list[Happening], _Situation]]:
     cancels, late, lossy = (level >= n for n in (1, 2, 3))
     ends, mail = situation
     for side, (role, end, inbox) in enumerate(zip(_ROLES, ends, mail, strict=True)):
@@ -146,19 +146,22 @@ def _steps(situation: _Situation, level: int) -> Iterator[tuple[list[Event], _Si
         for verb in [*_own_moves(end), *["cancel"] * may_cancel] * (len(outbox) < IN_FLIGHT):
             answers = end.name == CANCELLING and role == PARTICIPANT
             moved = end.send(verb, answers_cancel=answers) or end
-            yield [Event(role, "sends", verb)], then(moved, inbox, (*outbox, (verb, answers)))
+            yield [Happening(role, "sends", verb)], then(moved, inbox, (*outbox, (verb, answers)))
         for place, (verb, answers) in enumerate(inbox if late else inbox[:1]):
             rest = inbox[:place] + inbox[place + 1 :]
             moved, in_time = end.hear(verb, answers_cancel=answers)
-            events, back = [Event(role, "hears" if in_time else "ignores", verb)], outbox
+            events, back = [Happening(role, "hears" if in_time else "ignores", verb)], outbox
             refusal = end.final and not answers and end.answer_to_late(verb)
             if refusal and (refusal, False) not in outbox:
-                events, back = [*events, Event(role, "sends", refusal)], (*outbox, (refusal, False))
+                events, back = (
+                    [*events, Happening(role, "sends", refusal)],
+                    (*outbox, (refusal, False)),
+                )
             yield events, then(moved, rest, back)
             if lossy:
-                yield [Event(_ROLES[1 - side], "loses", verb)], then(end, rest, outbox)
+                yield [Happening(_ROLES[1 - side], "loses", verb)], then(end, rest, outbox)
         if late and _waits(end) and not (end.interim or end.optional):
-            yield [Event(role, "times out")], then(end.time_out(), inbox, outbox)
+            yield [Happening(role, "times out")], then(end.time_out(), inbox, outbox)
 
 
 def _own_moves(end: End) -> list[str]:
@@ -193,7 +196,7 @@ def _stands(end: End) -> str:
     return f"has ended as {end.name!r}" if end.final else f"waits for ever in {end.name!r}"
 
 
-def _settled_at_once(exchange: tuple[Event, ...], place: int) -> bool:
+def _settled_at_once(exchange: tuple[Happening, ...], place: int) -> bool:
     """Whether the next event is the arrival or the loss of what this one sends."""
     sent, following = exchange[place], exchange[place + 1 : place + 2]
     return any(

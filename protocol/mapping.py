@@ -7,7 +7,7 @@ Value = TypeVar("Value")
 
 
 # A dict, so that it is read as fast as one, and whatever takes a dict takes it.
-class FrozenDict(dict[Key, Value]):
+class ContentMapping(dict[Key, Value]):
     """A dict that cannot change. `copy()` and `|` give an ordinary one."""
 
     __slots__ = ()
@@ -22,4 +22,4 @@ class FrozenDict(dict[Key, Value]):
         return hash(frozenset(self.items()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FrozenDict, (dict(self),)
+        return ContentMapping, (dict(self),)

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import TzInfo, core_schema
 
-from .mapping import FrozenDict
+from .mapping import ContentMapping
 
 Schema = dict[str, Any]
 
@@ -119,14 +119,14 @@ def _mapping(node: Any, handler: GetCoreSchemaHandler) -> Any:
         node["keys_schema"].pop("ref", None)
     named = key.get("expected") or key.get("members")
     if key["type"] in ("str", "int") or (named and all(isinstance(each, str) for each in named)):
-        return frozen(FrozenDict, node)
+        return frozen(ContentMapping, node)
     pairs = core_schema.list_schema(
         core_schema.tuple_schema([keys, values]),
         min_length=node.get("min_length"),
         max_length=node.get("max_length"),
     )
     return frozen(
-        FrozenDict,
+        ContentMapping,
         core_schema.json_or_python_schema(
             pairs, core_schema.no_info_before_validator_function(_from_pairs, node)
         ),
@@ -148,7 +148,7 @@ def _from_pairs(given: Any) -> Any:
 
 def _tupled(value: Any) -> Any:
     if isinstance(value, dict):
-        return FrozenDict({key: _tupled(part) for key, part in value.items()})
+        return ContentMapping({key: _tupled(part) for key, part in value.items()})
     return tuple(map(_tupled, value)) if isinstance(value, list) else value
 
 

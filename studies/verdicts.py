@@ -10,7 +10,7 @@ from .results import Results
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Conclusion:
     """The outcome of one comparison, in words."""
 
     #: The metric, and the other axes' values.
@@ -32,7 +32,7 @@ def families(design: Design) -> dict[str, dict[str, int]]:
     return found
 
 
-def verdicts(results: Results, metrics: list[str], most: int) -> Iterator[Verdict]:
+def verdicts(results: Results, metrics: list[str], most: int) -> Iterator[Conclusion]:
     """A verdict on each of these metrics that varies, for the first `most` families."""
     design = results.design
     for metric in metrics:
@@ -40,7 +40,7 @@ def verdicts(results: Results, metrics: list[str], most: int) -> Iterator[Verdic
             found = results.compare_cells(metric, cells)
             if len({(each.mean, each.sd) for each in found.estimates.values()}) > 1:
                 subject = f"{metric}, with {where}" if where else metric
-                yield Verdict(subject, _told(found, design, metric))
+                yield Conclusion(subject, _told(found, design, metric))
 
 
 def _told(found: Comparison, design: Design, metric: str) -> str:

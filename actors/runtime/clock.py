@@ -24,7 +24,7 @@ class HostLink(Protocol):
         """Have `play_steps` played, here or on a host."""
 
 
-class Progress(NamedTuple):
+class Pause(NamedTuple):
     """Where the clock has stopped."""
 
     #: The first step that has not been played to its end, or passed over.
@@ -45,7 +45,7 @@ class Clock:
         self.time = (-1, 0)
         self.due: list[int] = []
 
-    def advance(self, until: int, seconds: float, due: list[int] | None) -> Progress:
+    def advance(self, until: int, seconds: float, due: list[int] | None) -> Pause:
         """Play the steps before `until`, for about `seconds` at most, but at least one.
 
         `due` replaces the hosts' next moments, where the driver has changed them.
@@ -59,11 +59,11 @@ class Clock:
             if (seconds := stop_at - perf_counter()) <= 0:
                 break
         if (moment := min(due)) == NEVER:
-            return Progress(self.time[0] + 1, None, False)
+            return Pause(self.time[0] + 1, None, False)
         step, phase = divmod(moment, PHASES)
         if phase == CALLING:
-            return Progress(step, step, False, True)
-        return Progress(self.time[0] + 1, step, phase == BETWEEN)
+            return Pause(step, step, False, True)
+        return Pause(self.time[0] + 1, step, phase == BETWEEN)
 
 
 def play_steps(

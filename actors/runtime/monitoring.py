@@ -14,7 +14,7 @@ from .agent.handlers import refuse_async
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-class Mark(NamedTuple):
+class Marking(NamedTuple):
     """What a decorator says of a method."""
 
     role: Literal["measure", "invariant", "eventually"]
@@ -76,9 +76,9 @@ def eventually(*, within: int) -> Callable[[Method], Method]:
 
 
 @cache
-def marked_methods(kind: type) -> dict[str, Mark]:
+def marked_methods(kind: type) -> dict[str, Marking]:
     """A model's measures and invariants by name. An override keeps the mark of what it replaces."""
-    marks: dict[str, Mark] = {}
+    marks: dict[str, Marking] = {}
     for base in reversed(kind.__mro__):
         for name, method in vars(base).items():
             if isfunction(method) and "monitor" in vars(method):
@@ -91,7 +91,7 @@ def marked_methods(kind: type) -> dict[str, Mark]:
     }
 
 
-def marks_in_force(kind: type, check_invariants: bool) -> dict[str, Mark]:
+def marks_in_force(kind: type, check_invariants: bool) -> dict[str, Marking]:
     """A model's measures and, unless its settings turn them off, its invariants."""
     marks = marked_methods(kind).items()
     return {name: mark for name, mark in marks if check_invariants or mark.role == "measure"}
@@ -169,7 +169,7 @@ def _marker(role: Any, steps: int) -> Callable[[Method], Method]:
         if not isfunction(method) or _parameters(method) not in allowed:
             more = "" if role == "measure" else ", and optionally memory"
             raise BadInput(f"@{role} goes on a Model's method that takes self and agents{more}")
-        vars(method)["monitor"] = Mark(role, steps, False)
+        vars(method)["monitor"] = Marking(role, steps, False)
         return method
 
     return mark

@@ -32,7 +32,7 @@ from .result import Hunt
 from .search import Search
 from .shrinking import Shrinker
 from .story import tell_failure, tell_survival, write_test
-from .trial import Outcome, Recipe, Subject
+from .trial import Recipe, Subject, TrialOutcome
 
 DEFAULT_SECONDS = 60.0
 #: Where the trials of a model with no last step are cut off.
@@ -160,9 +160,9 @@ def prepare(
 def shrunk(
     subject: Subject,
     search: Search,
-    first: tuple[Recipe, Outcome],
-    tick: Callable[[Outcome], object],
-) -> tuple[Subject, int, Outcome]:
+    first: tuple[Recipe, TrialOutcome],
+    tick: Callable[[TrialOutcome], object],
+) -> tuple[Subject, int, TrialOutcome]:
     """The smallest trial that fails as the search's first did, with its subject and its seed.
 
     Raises:
@@ -177,7 +177,7 @@ def shrunk(
     if found.failure.kind == "timeout":  # each try would take as long again
         return subject, recipe.seed, found
 
-    def reduced(recipe: Recipe, found: Outcome) -> Shrinker:
+    def reduced(recipe: Recipe, found: TrialOutcome) -> Shrinker:
         again = subject.repeat(recipe.seed, found.faults, check_slips=True)
         if again.identity != found.identity:
             slip = again.failure if again.failure and again.failure.kind == "slip" else None
@@ -201,7 +201,7 @@ def shrunk(
     return subject, best.seed, best.best
 
 
-def _store(result: Hunt, subject: Subject, seed: int, outcome: Outcome, folder: Path) -> None:
+def _store(result: Hunt, subject: Subject, seed: int, outcome: TrialOutcome, folder: Path) -> None:
     """Play the shrunk trial as an ordinary run."""
     result.seed, result.settings = seed, subject.settings(outcome.faults)
     result.faults = [fault.as_rule(subject.built) for fault in outcome.faults]
@@ -224,7 +224,7 @@ def _store(result: Hunt, subject: Subject, seed: int, outcome: Outcome, folder: 
         raise _fickle(outcome)
 
 
-def _fickle(found: Outcome) -> RunFailed:
+def _fickle(found: TrialOutcome) -> RunFailed:
     return RunFailed(
         "a trial failed, but not when it was played again with the same seed and faults. So the "
         "model depends on something else, which comity.testing.check_model may find. "

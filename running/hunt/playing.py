@@ -14,7 +14,7 @@ from ...actors.runtime.placement.shipping import pack_job
 from ...actors.runtime.placement.tasks import spread
 from ...errors import BadInput, RunFailed
 from .search import Search
-from .trial import Outcome, Recipe, Subject
+from .trial import Recipe, Subject, TrialOutcome
 
 #: Left to itself, a hunt starts Ray once it has gone on for so long, if so much is still to come.
 _SECONDS_ALONE, _SECONDS_TO_COME = 5.0, 20.0
@@ -32,7 +32,7 @@ class Budget:
 
 def first_failure(
     subject: Subject, search: Search, budget: Budget, tick: Callable[[], object] = lambda: None
-) -> tuple[Recipe, Outcome] | None:
+) -> tuple[Recipe, TrialOutcome] | None:
     """The first trial that fails, in the order of their planning. `tick` is called after each."""
     began, on_ray = time(), False
     deadline = began + budget.seconds
@@ -75,7 +75,7 @@ def _wants_ray(subject: Subject, search: Search, budget: Budget, spent: float) -
 
 def _on_ray(
     subject: Subject, recipes: Sequence[Recipe], deadline: float, budget: Budget
-) -> Generator[Outcome, None, None]:
+) -> Generator[TrialOutcome, None, None]:
     def lost(number: int, cause: str) -> tuple[int, Exception]:
         problem = f"a trial with seed {recipes[number].seed} twice took its worker down ({cause})"
         return number, RunFailed(problem, kind="lost")
@@ -89,7 +89,7 @@ def _on_ray(
         workers=budget.workers,
         address=budget.address,
     )
-    arrived: dict[int, Outcome | Exception | None] = {}
+    arrived: dict[int, TrialOutcome | Exception | None] = {}
     with closing(batches):
         for number in range(len(recipes)):
             while number not in arrived:
@@ -101,7 +101,7 @@ def _on_ray(
 
 def _job(
     subject: Subject, recipes: Sequence[Recipe], deadline: float, number: int
-) -> tuple[int, Outcome | Exception | None]:
+) -> tuple[int, TrialOutcome | Exception | None]:
     try:
         return number, subject.search(recipes[number], deadline)
     except CallRefused:  # it needs a new answer, and only the hunt's own process pays for one

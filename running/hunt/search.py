@@ -14,7 +14,7 @@ from ...actors.runtime.agent.agenda import NEVER
 from .coverage import MadeMove, Signal
 from .faults import Fault
 from .tactics import Armoury, Tactic
-from .trial import Outcome, Recipe
+from .trial import Recipe, TrialOutcome
 
 _SMALLEST_GENERATION, _LARGEST_GENERATION = 4, 256
 #: No way to a state is followed up that has more faults than this.
@@ -76,7 +76,7 @@ class Search:
                 recipes.append(self._fresh(signals))
         return recipes
 
-    def take(self, recipe: Recipe, outcome: Outcome) -> None:
+    def take(self, recipe: Recipe, outcome: TrialOutcome) -> None:
         """Learn from a trial. They must come in the order in which they were planned."""
         if not self.trials and outcome.steps < self._last_step:
             # It ends when nobody has work, and faults may bring on timeouts that it has not shown.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
 from .faults import ANYONE, Fault
-from .trial import Outcome, Subject
+from .trial import Subject, TrialOutcome
 
 Faults = list[Fault]
 
@@ -25,7 +25,11 @@ class Shrinker:
     """
 
     def __init__(
-        self, subject: Subject, seed: int, found: Outcome, tick: Callable[[Outcome], object]
+        self,
+        subject: Subject,
+        seed: int,
+        found: TrialOutcome,
+        tick: Callable[[TrialOutcome], object],
     ) -> None:
         self.seed, self.best = seed, found
         self._subject, self._tick = subject, tick
@@ -88,7 +92,7 @@ class Shrinker:
         return is_better
 
 
-def _size(outcome: Outcome) -> tuple[int, ...]:
+def _size(outcome: TrialOutcome) -> tuple[int, ...]:
     faults = outcome.faults
     return (
         len(faults),

@@ -16,14 +16,14 @@ from ...tracing.text import printable
 from ...tracing.trace.wording import counted
 from .faults import Fault
 from .result import Hunt
-from .trial import Outcome, Subject
+from .trial import Subject, TrialOutcome
 
 MOST_LINES = 24
 _WIDTH, _VALUE_WIDTH = 160, 60
 _MOST_FAULTS = 10
 
 
-class Event(NamedTuple):
+class StoryLine(NamedTuple):
     """What changed in one agent in one step."""
 
     step: int
@@ -47,7 +47,7 @@ def tell_survival(hunt: Hunt, steps: int | None) -> str:
     return "\n".join(map(printable, lines))
 
 
-def tell_failure(hunt: Hunt, model: Model, outcome: Outcome) -> str:
+def tell_failure(hunt: Hunt, model: Model, outcome: TrialOutcome) -> str:
     """The faults, the changes of watched state that led to the failure, and the test."""
     assert hunt.failure and hunt.test
     faults = sorted(outcome.faults, key=lambda fault: (fault.start, fault.round))
@@ -73,7 +73,7 @@ def tell_failure(hunt: Hunt, model: Model, outcome: Outcome) -> str:
     return "\n".join(printable(line.replace("\n", " ")) for line in [head, *timeline, *tail])
 
 
-def write_test(subject: Subject, seed: int, outcome: Outcome) -> str:
+def write_test(subject: Subject, seed: int, outcome: TrialOutcome) -> str:
     """The source of a test that plays the failed trial."""
     model = subject.model
     own = {k: v for k, v in plain_settings(model).items() if k in model.model_fields_set}
@@ -113,11 +113,11 @@ def _changes(
     changes: Iterable[Change], faults: Sequence[Fault], read: set[str], room: int
 ) -> list[tuple[int, str]]:
     """The most telling changes that fit. Those that several agents share in a step are one."""
-    events: dict[tuple[int, str], Event] = {}
+    events: dict[tuple[int, str], StoryLine] = {}
     known: dict[tuple[str, str], Any] = {}
     for step, _, name, attribute, value in changes:
         if (name, attribute) in known:
-            values = events.setdefault((step, name), Event(step, name, {})).values
+            values = events.setdefault((step, name), StoryLine(step, name, {})).values
             values |= _news(attribute, known[name, attribute], value)
         known[name, attribute] = value
     lines: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
@@ -141,7 +141,9 @@ def _is_unread(name: str, read: set[str]) -> bool:
     return name.partition("[")[0] not in read
 
 
-def _by_interest(events: list[Event], faults: Sequence[Fault], read: set[str]) -> list[Event]:
+def _by_interest(
+    events: list[StoryLine], faults: Sequence[Fault], read: set[str]
+) -> list[StoryLine]:
     """First the last word on what the invariant reads, then what each fault followed."""
     ranks, later = {}, Counter[tuple[str, str]]()
     for place, event in reversed(list(enumerate(events))):

@@ -53,7 +53,7 @@ class Recipe(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class TrialOutcome:
     """What became of a trial."""
 
     faults: list[Fault]
@@ -108,11 +108,11 @@ class Subject:
         here = Placement("local")
         return Plan(self.name, model, recipe.seed, here, trace=False, calling=self.terms)
 
-    def search(self, recipe: Recipe, deadline: float, check_slips: bool = False) -> Outcome:
+    def search(self, recipe: Recipe, deadline: float, check_slips: bool = False) -> TrialOutcome:
         """Play a trial, and note what it reaches. `deadline` is a time of day."""
         return _Trial(self, recipe, True, check_slips).play(deadline)
 
-    def repeat(self, seed: int, faults: Sequence[Fault], check_slips: bool = False) -> Outcome:
+    def repeat(self, seed: int, faults: Sequence[Fault], check_slips: bool = False) -> TrialOutcome:
         """Play a trial with just these faults, and keep its changes of watched state."""
         return _Trial(self, Recipe(seed, tuple(faults)), False, check_slips).play(float("inf"))
 
@@ -170,7 +170,7 @@ class _Trial:
         crashes = any(blow.kind == "crash" for tactic in recipe.tactics for blow in tactic.blows)
         self.driver = (_CrashingDriver if crashes else Driver)(subject.plan(recipe, slips))
         self.driver.rules = self.driver.rules._replace(monitored=True)
-        self.outcome = Outcome(list(recipe.faults))
+        self.outcome = TrialOutcome(list(recipe.faults))
         self.coverage, self.moves = Coverage(), Moves()
         self.rng = Random(recipe.key)
         #: The tactics for each signal, each as often as it may yet strike.
@@ -186,7 +186,7 @@ class _Trial:
         self.seen = 0
 
     @one_numeric_thread()
-    def play(self, deadline: float) -> Outcome:
+    def play(self, deadline: float) -> TrialOutcome:
         driver, outcome = self.driver, self.outcome
         try:
             watching, silence = driver.watch.in_this_thread(), redirect_stdout(None)

@@ -17,7 +17,7 @@ from ...tracing.text import printable
 from ...tracing.trace.wording import counted, one_line
 from ..recorded import recorded_plan
 from .debugger import Breakpoint, Quit
-from .player import Parted, Player
+from .player import Parted, Replayer
 from .recording import Recording
 
 
@@ -86,7 +86,7 @@ def replay(
         if agent not in recording.ranks:
             raise BadInput(unknown("agent", agent, recording.ranks))
         stop = None if break_at is None else Breakpoint(recording.prompt_of(agent, break_at))
-        player = Player(recording, agent, _as_it_joined(recording, agent), stop)
+        player = Replayer(recording, agent, _as_it_joined(recording, agent), stop)
         return _play(player, run)
 
 
@@ -104,7 +104,7 @@ def replay_command(run: Run) -> str | None:
     return shlex.join(words + (["--break", cause] if cause else []))
 
 
-def _play(player: Player, run: Run) -> Replay:
+def _play(player: Replayer, run: Run) -> Replay:
     difference, failure, notes = None, None, []
     recorded = run.failure if run.failure and run.failure.get("agent") == player.name else None
     try:
@@ -148,7 +148,7 @@ def _as_it_joined(recording: Recording, name: str) -> Agent:
     parent = line.pop()
     agent = recording.built[parent]
     for child in reversed(line):
-        player = Player(recording, parent, agent, None)
+        player = Replayer(recording, parent, agent, None)
         try:
             player.play(until=recording.joins[child])
         except (Parted, RunFailed) as error:

@@ -40,7 +40,7 @@ class Parted(Exception):
     """The participant did something other than what was recorded."""
 
 
-class Player(Host):
+class Replayer(Host):
     """Plays one participant's steps, and checks each message that it sends."""
 
     def __init__(

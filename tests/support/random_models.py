@@ -27,7 +27,6 @@ from splitting import SplitDeployment
 
 import comity
 from comity.actors.runtime.placement.choice import Deployer
-from comity.actors.runtime.slips.lookout import Lookout
 
 _INDENTS = {"module": 0, "turn": 8, "world": 12, "names": 8, "build": 8, "settings": 0}
 
@@ -55,17 +54,9 @@ class Verdict(NamedTuple):
         return self.kind in ("same", "refused")
 
 
-class _Hosts(SplitDeployment):
-    def call(self, function, arguments):
-        """The guard's lookout belongs to this process, so it is not copied as if it were sent."""
-        if any(isinstance(value, Lookout) for given in arguments.values() for value in given):
-            return [function(self.all[n], *given) for n, given in arguments.items()]
-        return super().call(function, arguments)
-
-
 def split_over(hosts):
     """Have `local` runs use so many hosts, all in this process."""
-    return patch.object(Deployer, "open", lambda _, rules, watch: _Hosts(rules, hosts))
+    return patch.object(Deployer, "open", lambda _, rules, watch: SplitDeployment(rules, hosts))
 
 
 def random_case(seed):

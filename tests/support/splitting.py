@@ -13,6 +13,7 @@ from comity.actors.runtime.placement.local import LocalDeployment
 class SplitDeployment(LocalDeployment):
     def __init__(self, rules, count):
         self.all = [Host(rules, number, []) for number in range(count)]
+        self.host = self.all[0]
         self.hosts, self.placed, self.clock = list(range(count)), 0, Clock(self)
 
     def play(self, due, time, last, seconds):

@@ -22,7 +22,7 @@ from ..folder import Run
 from ..query import ACL, ACL_FILE, IMPORTED, STAND_INS
 from ..writer import Writer, check_free
 from .acl_text import AGAIN, CONTENT_TYPE, FATE, PERFORMATIVE
-from .matching import Matcher, Place
+from .matching import Belonging, Matcher
 from .selecting import FATES
 from .wording import parsed
 
@@ -234,7 +234,7 @@ class _Log:
         self.counts["sent"] += len(receivers)
         self.steps += 1
 
-    def _note_stand_ins(self, id: str, sender: str, place: Place) -> None:
+    def _note_stand_ins(self, id: str, sender: str, place: Belonging) -> None:
         if place.undelivered:
             self._befall(*place.undelivered, "dead-letter")
         for name, ends in place.ends.items():

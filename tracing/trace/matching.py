@@ -27,7 +27,7 @@ _UNREACHED = re.compile(
 _PADE_SUFFIX = re.compile(r"[ -]protocol$")
 
 
-class Place(NamedTuple):
+class Belonging(NamedTuple):
     """Where a message belongs. Each id is that of a message."""
 
     conversation: str
@@ -140,7 +140,9 @@ class Matcher:
         self._sent: dict[Hashable, tuple[str, str, _Pair]] = {}
         self._numbers = count()
 
-    def place(self, id: str, sender: str, receivers: Sequence[str], message: AclMessage) -> Place:
+    def place(
+        self, id: str, sender: str, receivers: Sequence[str], message: AclMessage
+    ) -> Belonging:
         """Find a message's conversation, or begin one with it."""
         protocol = self._protocol(message.protocol)
         if notice := self._as_notice(id, sender, receivers[0], message, protocol):
@@ -163,7 +165,7 @@ class Matcher:
             moved.add(pair)
             talk.heard[name] = id
             self._note(id, sender, name, message, pair)
-        return Place(talk.id, talk.protocol, answered, cause, ends, None)
+        return Belonging(talk.id, talk.protocol, answered, cause, ends, None)
 
     def _protocol(self, name: str | None) -> str | None:
         known = name and _PADE_SUFFIX.sub("", name.lower())
@@ -196,7 +198,7 @@ class Matcher:
 
     def _as_notice(
         self, id: str, sender: str, receiver: str, message: AclMessage, protocol: str | None
-    ) -> Place | None:
+    ) -> Belonging | None:
         """The place of a platform's failure for a message that it could not deliver."""
         if message.performative != "failure":
             return None
@@ -212,7 +214,7 @@ class Matcher:
                 last = self._sent.get((receiver, "label", message.conversation_id))
             if last and last[1] != sender and len((talk := last[2].talk).threads) > 1:
                 # It does not say which of them was missing, so it ends no thread.
-                return Place(talk.id, talk.protocol, None, last[0], {receiver: None}, None)
+                return Belonging(talk.id, talk.protocol, None, last[0], {receiver: None}, None)
         else:
             return None
         if last is None or last[1] == sender:
@@ -225,7 +227,7 @@ class Matcher:
         both = (talk.initiator, pair.participant)
         ends = both if missing in pair.askers else both[::-1]
         answered = lost if message.in_reply_to else None
-        return Place(talk.id, talk.protocol, answered, lost, {receiver: ends}, (lost, missing))
+        return Belonging(talk.id, talk.protocol, answered, lost, {receiver: ends}, (lost, missing))
 
     def _begin(
         self, id: str, sender: str, to: Sequence[str], message: AclMessage, protocol: str | None

@@ -38,7 +38,7 @@ class CallFailure(NamedTuple):
     attempts: int
 
 
-class Call(NamedTuple):
+class OutsideCall(NamedTuple):
     """What an agent has asked for."""
 
     agent: str
@@ -116,7 +116,7 @@ class CallingOut(Participant):
         due, work = port.step_in(after), detach(self, function, arguments)
         port.timers += 1
         awaited = Awaited(Timer(port, port.timers, host.cause, then or unheeded, ()), failed, due)
-        call = Call(
+        call = OutsideCall(
             port.name, awaited.id, host.step, host.round, host.cause, due, work,
             timeout, errors, int(attempts), backoff, failed is not None,
         )  # fmt: skip
@@ -126,7 +126,7 @@ class CallingOut(Participant):
         return awaited.timer
 
 
-def pause_for(port: Port, awaited: Awaited, call: Call | None) -> None:
+def pause_for(port: Port, awaited: Awaited, call: OutsideCall | None) -> None:
     """Have the clock stop in this step, for a call to begin or for its answer."""
     port.set_timer(port.host.step, CALLING, nothing, (awaited, call), 0)
     port.host.interrupt(port)
@@ -139,7 +139,7 @@ def unheeded(result: object) -> None:
 class Wants(NamedTuple):
     """What one host has stopped for."""
 
-    calls: list[Call]
+    calls: list[OutsideCall]
     #: The ids of the calls whose answers are due.
     due: list[str]
     round: int

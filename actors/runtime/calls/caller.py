@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from ..agent.calling import Call
+from ..agent.calling import OutsideCall
 
 _LONGEST_BACKOFF = 60.0
 _HERE = str(Path(__file__).parent)
@@ -61,11 +61,11 @@ class Caller:
         #: How many functions have been started.
         self.started = 0
 
-    def begin(self, call: Call, take: Callable[[Ended], None]) -> Future[None]:
+    def begin(self, call: OutsideCall, take: Callable[[Ended], None]) -> Future[None]:
         """Make a call in its turn, and have its end taken before the next begins."""
         return asyncio.run_coroutine_threadsafe(self._make(call, take), self._loop)
 
-    async def _make(self, call: Call, take: Callable[[Ended], None]) -> None:
+    async def _make(self, call: OutsideCall, take: Callable[[Ended], None]) -> None:
         async with self._places:
             if not await self._turn():
                 return
@@ -104,7 +104,7 @@ class Caller:
         while not self.halted and (left := end - monotonic()) > 0:
             await asyncio.sleep(min(left, 0.2))
 
-    async def _attempt(self, call: Call) -> Any:
+    async def _attempt(self, call: OutsideCall) -> Any:
         function, arguments, keywords, _ = call.work
         limit = asyncio.timeout(call.timeout)
         self.running.add(limit)
@@ -122,7 +122,7 @@ class Caller:
         finally:
             self.running.discard(limit)
 
-    async def _in_a_thread(self, call: Call) -> Any:
+    async def _in_a_thread(self, call: OutsideCall) -> Any:
         """Not a pool's thread: one that hangs must keep neither a place nor the program."""
         function, arguments, keywords, _ = call.work
         done: Future[tuple[Any, BaseException | None]] = Future()

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ....errors import RunFailed
 from ....tracing.calls import Answer
-from ..agent.calling import Call, Wants
+from ..agent.calling import OutsideCall, Wants
 from ..failures import CallRefused, CallStopped
 from ..secrecy import MASK, scrubbed
 from .ledger import Ledger
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _GLANCE_SECONDS = 0.1
 
 
-class Standing(NamedTuple):
+class SavedCalls(NamedTuple):
     """What a checkpoint holds of the calls."""
 
     #: How often each agent has asked each thing.
@@ -49,7 +49,7 @@ class Desk:
         self.terms, self._folder, self._is_stopping = terms, folder, is_stopping
         self._settings_secrets, self.secrets = secrets, set(secrets)
         self.ledger = Ledger(terms, folder)
-        self.standing = Standing(Counter(), {})
+        self.standing = SavedCalls(Counter(), {})
         self.caller: Caller | None = None
         #: By id: the calls that have been begun, until their answers are handed in.
         self._begun: dict[str, Future[None]] = {}
@@ -58,9 +58,9 @@ class Desk:
         self._committed = terms.spent + self.ledger.paid
         self._started = 0
 
-    def go_back(self, standing: Standing | None, step: int) -> None:
+    def go_back(self, standing: SavedCalls | None, step: int) -> None:
         """Be as a checkpoint, or the start, found things. Calls that are out stay out."""
-        self.standing = standing or Standing(Counter(), {})
+        self.standing = standing or SavedCalls(Counter(), {})
         self._begin(list(self.standing.open.values()), step, None)
 
     def serve(
@@ -206,5 +206,5 @@ class Desk:
         return CallStopped(reason, answer.agent, step, round, None, traceback, "outside")
 
 
-def _in_order(call: Call) -> tuple[int, str, int, str]:
+def _in_order(call: OutsideCall) -> tuple[int, str, int, str]:
     return call.round, call.agent, len(call.id), call.id

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ....protocol.content import Content, to_json, vet
 from ....protocol.message import Message
 from ....tracing.calls import Answer
-from ..agent.calling import Call
+from ..agent.calling import OutsideCall
 from ..secrecy import MASK, SECRET_TYPES, scrubbed
 from ..values import digest_of, secrets_in
 
@@ -20,7 +20,7 @@ _OF_A_MESSAGE = ("id", "sender", "performative", "content")
 class Question(NamedTuple):
     """A call, and its row with no answer in it yet."""
 
-    call: Call
+    call: OutsideCall
     row: Answer
 
     def secrets(self) -> set[str]:
@@ -33,7 +33,9 @@ class Question(NamedTuple):
         return f"{row.function}({row.arguments[1:-1]:.200}), the call {row.id} of step {row.step}"
 
 
-def question_of(call: Call, asked: Counter[tuple[str, str]], known: Iterable[str] = ()) -> Question:
+def question_of(
+    call: OutsideCall, asked: Counter[tuple[str, str]], known: Iterable[str] = ()
+) -> Question:
     """Describe a call, and count it in `asked`. `known` are the secrets among the settings."""
     work, secrets = call.work, set(known)
     digest = digest_of([work.name, work.held(), work.arguments, work.keywords], secrets=secrets)

@@ -5,7 +5,7 @@ from threading import Event
 from ....tracing.calls import CALLS_LOG
 from ....tracing.folder import Run
 from ..agent import calling
-from ..calls.desk import Desk, Standing
+from ..calls.desk import Desk, SavedCalls
 from .guard import Guard
 from .plan import Plan
 from .population import Population
@@ -26,11 +26,11 @@ class Calls:
         return self.desk.secrets if self.desk else self._plan.secrets
 
     @property
-    def standing(self) -> Standing | None:
+    def standing(self) -> SavedCalls | None:
         """What a checkpoint is to hold."""
         return self.desk.standing if self.desk else None
 
-    def go_back(self, standing: Standing | None, step: int) -> None:
+    def go_back(self, standing: SavedCalls | None, step: int) -> None:
         """Be as a checkpoint, or the start, found things."""
         folder = self._plan.folder
         if standing or self.desk or (folder and (folder / CALLS_LOG).exists()):

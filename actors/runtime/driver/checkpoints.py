@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ....tracing.files import replacing
 from ....tracing.folder import Run
 from ....tracing.operation import without_operation
-from ..calls.desk import Standing
+from ..calls.desk import SavedCalls
 from ..failures import Unsaveable
 from ..host.saving import SavedAgent
 from ..secrecy import holds_secret
@@ -39,7 +39,7 @@ class Checkpoint(NamedTuple):
     hosts: list[bytes]
     #: How many messages from outside it has already, or is waiting to send.
     outside: int
-    calls: Standing | None
+    calls: SavedCalls | None
 
 
 #: A checkpoint, and the participants in it.

@@ -12,6 +12,7 @@ from ..agent.isolation import holding
 from ..failures import slip as slip_failure
 from ..host.host import Host
 from ..placement.deployment import Deployment
+from ..placement.local import LocalDeployment
 from ..slips.constants import differences, values_of
 from ..slips.generators import GENERATOR_NAMES
 from ..slips.lookout import PAUSE_PER_COST, Lookout, Slip
@@ -26,7 +27,7 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 60.0
 Answer = TypeVar("Answer")
 
 
-class Watched(Protocol):
+class Guarded(Protocol):
     """What a guard needs of the run that it guards."""
 
     @property
@@ -69,7 +70,7 @@ class Guard:
     block on the guard. A Ray actor is watched all the time.
     """
 
-    def __init__(self, run: Watched, model: type, is_local: bool, on: bool) -> None:
+    def __init__(self, run: Guarded, model: type, is_local: bool, on: bool) -> None:
         self._run = run
         self._model = model
         self._is_local = is_local
@@ -166,9 +167,8 @@ class Guard:
             place()
         finally:
             self._placing = False
-        if self.on and self._is_local:
-            hosts = dict.fromkeys(self._deployment.hosts, (self._lookout,))
-            self._deployment.call(_let_glimpse, hosts)
+        if self.on and isinstance(self._deployment, LocalDeployment):
+            _let_glimpse(self._deployment.host, self._lookout)
 
     def compare_constants(self) -> None:
         """Once everyone is placed, fail if a host's globals are not those of this process."""

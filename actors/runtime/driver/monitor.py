@@ -13,7 +13,7 @@ from ..agent.directory import Entry
 from ..agent.journal import Change
 from ..asking import asking
 from ..model import Model
-from ..monitoring import AgentView, Mark, marks_in_force, values_of, watched
+from ..monitoring import AgentView, Marking, marks_in_force, values_of, watched
 from ..network import Condition
 from .deadlocks import NO_DEADLOCK, Deadlocks
 
@@ -131,7 +131,7 @@ class Monitor:
 
         return asking(type(model).__name__, self._agents.now, f"in the measure {name}", points)
 
-    def _check(self, model: Model, name: str, mark: Mark) -> None:
+    def _check(self, model: Model, name: str, mark: Marking) -> None:
         memory = [self._memory[name]] * mark.remembers
         test = partial(_objection, getattr(model, name), self._agents, *memory)
         step = self._agents.now

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
 from ....tracing.parts.chunks import Job
-from ..clock import Progress
+from ..clock import Pause
 from ..host.control import Collected
 
 Result = TypeVar("Result")
@@ -38,7 +38,7 @@ class Deployment(Protocol):
     def merge(self, jobs: Sequence[Job], here: bool) -> Iterable[Any]:
         """Each job's part, in order. The hosts make them, unless that is to be done `here`."""
 
-    def advance(self, until: int, seconds: float, due: list[int] | None) -> Progress:
+    def advance(self, until: int, seconds: float, due: list[int] | None) -> Pause:
         """`Clock.advance`."""
 
     def whereabouts(self) -> Mapping[str, tuple[str, int]]:

@@ -5,7 +5,7 @@ from threading import get_ident
 from typing import Any
 
 from ....tracing.parts.chunks import Job
-from ..clock import Clock, Progress, Time, Turns, play_steps
+from ..clock import Clock, Pause, Time, Turns, play_steps
 from ..host.control import Collected, collect
 from ..host.hangs import PLAYING
 from ..host.host import Host, Report
@@ -55,7 +55,7 @@ class LocalDeployment:
 
         return map(merge, jobs)
 
-    def advance(self, until: int, seconds: float, due: list[int] | None) -> Progress:
+    def advance(self, until: int, seconds: float, due: list[int] | None) -> Pause:
         return self.clock.advance(until, seconds, due)
 
     def whereabouts(self) -> dict[str, tuple[str, int]]:

@@ -16,7 +16,7 @@ import ray
 from ....errors import BadInput, RunFailed
 from ....protocol.message import ENVIRONMENT
 from ....tracing.parts.chunks import Job
-from ..clock import Progress
+from ..clock import Pause
 from ..host.control import Collected
 from ..host.hangs import Watch
 from ..host.wire import unimportable_contents
@@ -136,10 +136,8 @@ class RayDeployment:
                 calls[name] = actor.merge.remote(job)
             yield from self._await(calls)
 
-    def advance(self, until: int, seconds: float, due: list[int] | None) -> Progress:
-        progress: Progress = self._await(
-            {"clock": self._clock.advance.remote(until, seconds, due)}
-        )[0]
+    def advance(self, until: int, seconds: float, due: list[int] | None) -> Pause:
+        progress: Pause = self._await({"clock": self._clock.advance.remote(until, seconds, due)})[0]
         return progress
 
     def whereabouts(self) -> dict[str, tuple[str, int]]:

@@ -19,7 +19,7 @@ import ray
 
 from ....errors import RunFailed
 from ....tracing.parts.chunks import SMALL_BYTES, Chunk, Job
-from ..clock import Clock, Progress, Time, Turns, play_steps
+from ..clock import Clock, Pause, Time, Turns, play_steps
 from ..failures import lost
 from ..host.control import Collected, collect
 from ..host.hangs import PLAYING, Activity, activities
@@ -153,7 +153,7 @@ class ClockActor(_Located):
         """Learn how to reach the hosts."""
         self.link.meet(hosts)
 
-    def advance(self, until: int, seconds: float, due: list[int] | None) -> Progress | RunFailed:
+    def advance(self, until: int, seconds: float, due: list[int] | None) -> Pause | RunFailed:
         """`Clock.advance`."""
         return _or_failure(self.clock.advance, until, seconds, due)
 

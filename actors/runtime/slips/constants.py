@@ -11,7 +11,7 @@ from contextlib import suppress
 from logging import Logger
 from types import FunctionType, ModuleType
 
-from .places import Place, Survey
+from .places import Survey, Variable
 
 #: Of a container, only so many items are compared, to this depth.
 _ITEMS, _DEPTH = 32, 3
@@ -54,7 +54,7 @@ def _words(value: object, depth: int) -> str:
     return "[" + ", ".join(_words(item, depth - 1) for item in value) + "]"
 
 
-def _is_written_out(place: Place) -> bool:
+def _is_written_out(place: Variable) -> bool:
     """Whether its file assigns it without a call. One such as `time.time()` differs anyway."""
     with suppress(KeyError, OSError, SyntaxError, TypeError):
         for node in ast.walk(ast.parse(inspect.getsource(sys.modules[place.module]))):

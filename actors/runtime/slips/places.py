@@ -30,7 +30,7 @@ _CHANGING = frozenset(
 _WIDTH, _PARTS = 64, 256
 
 
-class Place(NamedTuple):
+class Variable(NamedTuple):
     """A variable that no participant owns."""
 
     #: What the code calls it.
@@ -40,7 +40,7 @@ class Place(NamedTuple):
     module: str = ""
 
 
-class Line(NamedTuple):
+class CodeLine(NamedTuple):
     """One line of a function, as far as its bytecode shows."""
 
     site: str
@@ -68,13 +68,13 @@ class Survey:
 
     def __init__(self, roots: Iterable[object], is_own: IsOwn) -> None:
         #: By their descriptions, such as "the global model.SEEN".
-        self.places: dict[str, Place] = {}
+        self.places: dict[str, Variable] = {}
         #: The classes and modules in which a new variable would be a place too.
         self.namespaces: dict[str, Mapping[str, Any]] = {}
         #: The modules that the code imports as it runs, and has not yet.
         self.awaited: set[str] = set()
         self._is_own = is_own
-        self._lines: list[tuple[Line, Mapping[str, Any]]] = []
+        self._lines: list[tuple[CodeLine, Mapping[str, Any]]] = []
         self._seen: dict[object, object] = {}
         self._waiting = list(roots)
         for root in self._waiting[:]:
@@ -147,7 +147,7 @@ class Survey:
                 held = (each for _, each in islice(inside(part), _WIDTH))
                 self._waiting += [type(part), *(each for each in held if callable(each))]
 
-    def _note(self, label: str, key: object, owner: object, place: Place) -> None:
+    def _note(self, label: str, key: object, owner: object, place: Variable) -> None:
         if self._is_new(key, owner):
             while label in self.places:  # each function that came by value may have its own copy
                 label += " "
@@ -159,7 +159,7 @@ class Survey:
         if name in _BOOKKEEPING or (name in _MARKS and not module):
             return
         if not name.startswith("__") or type(namespace.get(name)) is FunctionType:
-            place = Place(name, partial(namespace.get, name), str(module))
+            place = Variable(name, partial(namespace.get, name), str(module))
             self._note(prefix + name, (id(namespace), name), namespace, place)
 
     def _note_all(self, prefix: str, label: str, namespace: Mapping[str, Any]) -> None:
@@ -186,11 +186,11 @@ class Survey:
         for argument, default in (*positional, *(function.__kwdefaults__ or {}).items()):
             self._waiting.append(default)
             if not isinstance(default, CONSTANT):
-                place = Place(argument, partial([default].__getitem__, 0))
+                place = Variable(argument, partial([default].__getitem__, 0))
                 self._note(f"a default argument of {name}", (id(function), 0, argument), 0, place)
         for free, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             label = f"the variable {free}, which {name} closes over,"
-            self._note(label, (id(cell), 0), cell, Place(free, partial(held_in, cell)))
+            self._note(label, (id(cell), 0), cell, Variable(free, partial(held_in, cell)))
         self._note_all(f"the attribute {name}.", f"the function {name}", vars(function))
 
     def _note_code(self, code: CodeType, namespace: Mapping[str, Any]) -> bool:
@@ -264,7 +264,7 @@ def _draws(value: Any, attributes: tuple[str, ...], generator: object) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _lines_of(code: CodeType, file: str) -> tuple[Line, ...]:
+def _lines_of(code: CodeType, file: str) -> tuple[CodeLine, ...]:
     """`file` is only part of the key, since equal code may lie in two files."""
     by_line: dict[int | None, list[dis.Instruction]] = {}
     for instruction in dis.get_instructions(code):
@@ -278,7 +278,7 @@ def _lines_of(code: CodeType, file: str) -> tuple[Line, ...]:
     )
 
 
-def _line(site: str, instructions: list[dis.Instruction]) -> Line:
+def _line(site: str, instructions: list[dis.Instruction]) -> CodeLine:
     def named(*kinds: str) -> Iterator[str]:
         return (each.argval for each in instructions if each.opname.endswith(kinds))
 
@@ -297,4 +297,4 @@ def _line(site: str, instructions: list[dis.Instruction]) -> Line:
         each.opname in ("STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE") for each in instructions
     )
     reached = tuple(named("_GLOBAL", "LOAD_NAME"))
-    return Line(site, tuple(chains), reached, tuple(named("IMPORT_NAME")), assigns, changes)
+    return CodeLine(site, tuple(chains), reached, tuple(named("IMPORT_NAME")), assigns, changes)
