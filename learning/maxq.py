@@ -16,7 +16,7 @@ from typing import NamedTuple
 from ..errors import unknown
 from .options import Observation, Option, OptionLearner, Running
 from .q_learning import QTable
-from .teamwork import Share, Task
+from .teamwork import Share, TeamTask
 
 #: The completion value of an option that puts its agent out of play with tasks left.
 STRANDED = -1e9
@@ -103,7 +103,7 @@ class Prospect:
 
     def __init__(
         self,
-        tasks: Sequence[Task],
+        tasks: Sequence[TeamTask],
         agent: int,
         observation: Observation,
         outlook: Mapping[str, float],

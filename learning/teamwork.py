@@ -13,7 +13,7 @@ Share = tuple[int, ...]
 Worth = Callable[[str, Share], float]
 
 
-class Task:
+class TeamTask:
     """A piece of the team's work. Subclass it, and write `state` and `options`.
 
     Both methods must depend on their arguments alone, since the agents and the collective layer

@@ -14,7 +14,7 @@ from ...environment.taxi.world import PICK, PUT, WAITING, Rules, TaxiWorld, Watc
 from ...errors import unknown
 from ...learning.options import Observation, Option
 from ...learning.readings import by_reading
-from ...learning.teamwork import Task
+from ...learning.teamwork import TeamTask
 from .dispatcher import Dispatcher
 from .planning_taxi import PlanningTaxi
 from .reports import COLLECTIVE
@@ -44,7 +44,7 @@ class Navigate(Option):
         return observation[:2]
 
 
-class Ride(Task):
+class Ride(TeamTask):
     """Taking one passenger from its origin to its destination."""
 
     def __init__(self, passenger: int, trips: Sequence[tuple[str, str]], maze: Maze) -> None:
@@ -177,7 +177,7 @@ class CvI(TwoLayers):
         maze = Maze(self.maze)
         return {name: self.hierarchy(number, maze) for number, name in enumerate(self._starts())}
 
-    def tasks(self) -> list[Task]:
+    def tasks(self) -> list[TeamTask]:
         maze = Maze(self.maze)
         return [Ride(number, self.passengers, maze) for number in range(len(self.passengers))]
 

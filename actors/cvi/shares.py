@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from ... import BadInput, Content
 from ...learning.maxq import Prospect
 from ...learning.options import Observation, Option
-from ...learning.teamwork import Share, Task
+from ...learning.teamwork import Share, TeamTask
 
 #: An agent with nothing to do asks again after this many steps, in case a message was lost.
 IDLE_STEPS = 8
@@ -45,15 +45,15 @@ class Workload:
     """The team's tasks and options, as every participant knows them from the start.
 
     Raises:
-        BadInput: There is no task, one is not a `Task`, or two have the same name.
+        BadInput: There is no task, one is not a `TeamTask`, or two have the same name.
     """
 
-    def __init__(self, tasks: Iterable[Task], roots: Mapping[str, Option]) -> None:
+    def __init__(self, tasks: Iterable[TeamTask], roots: Mapping[str, Option]) -> None:
         self.tasks = list(tasks)
         self.numbers: dict[str, int] = {}
         for number, task in enumerate(self.tasks):
-            if not isinstance(task, Task):
-                raise BadInput(f"tasks: {task!r:.60} is not a Task instance")
+            if not isinstance(task, TeamTask):
+                raise BadInput(f"tasks: {task!r:.60} is not a TeamTask instance")
             if self.numbers.setdefault(task.name, number) != number:
                 raise BadInput(f"tasks: two are named {task.name}")
         if not self.tasks:

@@ -11,7 +11,7 @@ from ...environment.episodic import EpisodicWorld
 from ...errors import unknown
 from ...learning.options import Option
 from ...learning.readings import by_reading
-from ...learning.teamwork import Task
+from ...learning.teamwork import TeamTask
 from .collective import Collective
 from .coordinator import Coordinator
 from .member import Member
@@ -89,7 +89,7 @@ class TwoLayers(Model):
         """
         raise BadInput(f"{type(self).__name__} has no hierarchies() method")
 
-    def tasks(self) -> Sequence[Task]:
+    def tasks(self) -> Sequence[TeamTask]:
         """List the team's tasks. It runs at the build, and only with `abstraction`.
 
         Returns:

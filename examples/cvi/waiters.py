@@ -3,7 +3,7 @@
 comity run examples/cvi/waiters.py:Waiters --placement local
 """
 
-from comity.actors.cvi import EpisodicWorld, Option, Task, TwoLayers
+from comity.actors.cvi import EpisodicWorld, Option, TeamTask, TwoLayers
 
 LENGTH, TABLES = 12, (0, 3, 8, 11)
 MOVES = {"left": -1, "right": 1}
@@ -43,7 +43,7 @@ class Walk(Option):
         return observation[0]
 
 
-class Serve(Task):
+class Serve(TeamTask):
     def __init__(self, table):
         super().__init__(f"table {table}", agents=1)
         self.table = table

@@ -8,7 +8,7 @@ import pytest
 from shortcuts import ROOT, local
 
 import comity
-from comity.actors.cvi import EpisodicWorld, Option, Task, TwoLayers
+from comity.actors.cvi import EpisodicWorld, Option, TeamTask, TwoLayers
 from comity.testing import check_model
 
 WAITERS = runpy.run_path(str(ROOT / "examples/cvi/waiters.py"))
@@ -102,7 +102,7 @@ def test_a_task_for_two_gets_two_in_a_world_with_its_own_constructor_and_numpy_v
         def solved(self):
             return self.lifted.all()
 
-    class Lift(Task):
+    class Lift(TeamTask):
         def state(self, agent, observation):
             return None if observation[0] else "down"
 
