@@ -6,6 +6,7 @@ import sys
 import tomllib
 import zipfile
 
+import pytest
 from shortcuts import ROOT, command
 
 import comity
@@ -13,6 +14,7 @@ import comity
 SOURCE = [path.parent.name for path in ROOT.glob("*/__init__.py")]
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_file_of_the_package_and_nothing_else(tmp_path):
     files = [path for folder in SOURCE for path in (ROOT / folder).rglob("*") if path.is_file()]
     files = [path for path in files if "__pycache__" not in path.parts]
@@ -39,6 +41,7 @@ def test_the_last_six_releases_of_ray_are_admitted_and_no_later_one_is_barred():
     assert int(pinned) - int(oldest) >= 5
 
 
+@pytest.mark.slow
 def test_the_demo_runs_both_models_beside_files_named_like_its_own(tmp_path):
     for name in ("environment", "protocol", "learning"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the wrong module')")

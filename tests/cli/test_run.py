@@ -30,6 +30,7 @@ def watched(*words):
     return subprocess.run([sys.executable, "-c", WATCHED, *words], capture_output=True, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
@@ -68,6 +69,7 @@ def test_bad_input_exits_2_with_its_cause_before_ray_starts(words, cause, tmp_pa
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.slow
 def test_a_folder_that_holds_a_run_is_never_overwritten():
     folder = local("contract-net").folder
     before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
@@ -76,6 +78,7 @@ def test_a_folder_that_holds_a_run_is_never_overwritten():
     assert {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()} == before
 
 
+@pytest.mark.slow
 def test_a_local_run_prints_its_summary_and_never_imports_ray():
     done = watched("run", "contract-net", "--placement", "local", "--out", "here")
     assert done.stdout.endswith("0 False\n")
@@ -84,6 +87,7 @@ def test_a_local_run_prints_its_summary_and_never_imports_ray():
     assert done.stderr == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_options_override_a_run_file_whose_paths_are_its_own(encoding, tmp_path):
     (tmp_path / "files").mkdir()
@@ -110,6 +114,7 @@ def test_a_bare_word_is_text():
     }
 
 
+@pytest.mark.slow
 def test_a_failed_run_exits_1_with_the_handlers_traceback(tmp_path):
     (tmp_path / "crash.py").write_text(
         "import comity\n"
@@ -125,6 +130,7 @@ def test_a_failed_run_exits_1_with_the_handlers_traceback(tmp_path):
     assert "\x1b" not in done.stderr
 
 
+@pytest.mark.slow
 def test_json_stays_clean_when_agents_print(tmp_path):
     (tmp_path / "loud.py").write_text(
         "import comity\n"
@@ -137,6 +143,7 @@ def test_json_stays_clean_when_agents_print(tmp_path):
     assert (json.loads(done.stdout)["status"], done.stderr) == ("finished", "oyez\n")
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar():
     reader, terminal = pty.openpty()
     words = ["run", "mechanisms", "--set", "steps=2000", "--placement", "local", "--no-trace"]

@@ -61,12 +61,14 @@ MESSAGES = st.builds(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.lists(MESSAGES, max_size=2))
 def test_any_message_comes_back_from_its_text(messages):
     assert list(read_messages("\n".join(map(write_message, messages)))) == messages
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(st.sampled_from(sorted(TEXTS.values())), st.data())
 def test_damaged_text_is_read_or_refused_with_a_place(text, data):

@@ -85,6 +85,7 @@ def bidders():
     return {"a": Bidder(3), "b": Bidder(6), "c": Bidder(4)}
 
 
+@pytest.mark.slow
 def test_an_english_auction_goes_to_the_last_bidder_who_then_pays():
     agents, run = play({"seller": Rising("fipa-auction-english", 1), **bidders()})
     assert [(agents[name].paid, agents[name].news) for name in "abc"] == [
@@ -95,6 +96,7 @@ def test_an_english_auction_goes_to_the_last_bidder_who_then_pays():
     assert outcomes(run) == ["ended", "done", "ended"]
 
 
+@pytest.mark.slow
 def test_a_dutch_auction_keeps_its_silent_bidders_until_one_bids():
     agents, run = play({"seller": Falling("fipa-auction-dutch", 9), **bidders()})
     assert agents["seller"].best == ("b", 6)

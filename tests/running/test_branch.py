@@ -43,6 +43,7 @@ def warm(tmp_path_factory):
     return comity.run(Village, FAULTY, seed=3, placement="local", out=out)
 
 
+@pytest.mark.slow
 def test_one_warm_up_gives_several_futures(warm, tmp_path):
     forks = [comity.fork(warm.folder, at=8, seed=n, out=tmp_path / str(n)).run for n in range(4)]
     assert all(rows(run, end=8) == rows(warm, end=8) for run in forks)
@@ -73,6 +74,7 @@ def test_numpy_generators_take_the_new_seed_too(tmp_path):
     assert len({row[2] for row in rows(fork, 4)}) == 12
 
 
+@pytest.mark.slow
 def test_each_agent_of_a_branch_with_another_seed_can_be_replayed(warm, tmp_path):
     game = comity.run(Game, placement="local", out=tmp_path / "game")
     for run, model in ((game, Game), (warm, Village)):
@@ -173,6 +175,7 @@ def test_generators_in_closures_and_timers_take_the_new_seed_too(tmp_path):
     assert comity.replay(fork, "ann", model=Hoard)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [2, 4, 6])
 def test_a_branch_of_a_branch_keeps_its_seed(tmp_path, step):
     run = comity.run(Game, placement="local", out=tmp_path / "run")

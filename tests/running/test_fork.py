@@ -38,6 +38,7 @@ def test_without_the_best_bid_the_next_best_wins(change):
     assert comity.fork(forked.run.folder).run.digest == forked.run.digest
 
 
+@pytest.mark.slow
 def test_a_message_can_be_kept_from_an_agent_that_was_spawned():
     original = local(Bazaar)
     spawned = next(
@@ -48,6 +49,7 @@ def test_a_message_can_be_kept_from_an_agent_that_was_spawned():
     assert (id, spawned, "dropped") in rows(forked.run, "id", "receiver", "fate")
 
 
+@pytest.mark.slow
 def test_the_command_shows_where_the_runs_part_and_what_becomes_of_the_metrics():
     folder = local("contract-net", **NET).folder
     done = command("fork", folder, "--drop", "bidder-0:1", "--out", "fork")

@@ -75,6 +75,7 @@ def test_a_model_gets_its_own_siblings_as_they_are_now(where):
     assert [local(name).metrics["rate"] for name in ("b/fund.py", "a/bank.py")] == [30, 1]
 
 
+@pytest.mark.slow
 def test_a_scripts_run_resumes_after_its_project_has_moved():
     main = "if __name__ == '__main__':\n    with comity.start(Bank, out='run') as s: s.step(2)"
     write({"old/script.py": bank(top="from rates import RATE") + main, "old/rates.py": "RATE = 4"})

@@ -74,6 +74,7 @@ def everyone(run):
     return [name for name, kind in rows(run, "agent", "kind", table="events") if kind == "join"]
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(st.integers(0, 1000), SETTINGS)
 def test_every_participant_sends_what_it_sent(seed, chosen):
@@ -94,6 +95,7 @@ def test_a_spawned_agents_child_ends_as_it_did_in_the_run(monkeypatch):
     assert isinstance(agent, Trader) and agent.total == simulation.agents[name].total != 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "chosen"),
     [("mechanisms", {"steps": 600, "strategy": "rl1"}), ("cvi", {"episodes": 1})],
@@ -134,6 +136,7 @@ def test_changed_code_is_refused_and_when_forced_shows_its_first_difference(old,
     assert problem in replay(run, "echo", force=True).difference
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "agent", "function"),
     [

@@ -51,6 +51,7 @@ def went_back_to(run):
     return [record["step"] for record in records if record["event"] == "went back"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 @settings(max_examples=6)
 @given(share=st.floats(0.01, 0.99), seed=st.integers(0, 99))
@@ -171,6 +172,7 @@ def test_ctrl_c_while_a_finished_run_is_cleared_up_leaves_it_finished(monkeypatc
     assert comity.load("run").status == "finished"
 
 
+@pytest.mark.slow
 def test_a_run_that_is_still_going_is_refused():
     with comity.start("contract-net", out="live") as simulation:
         simulation.step(3)
@@ -191,6 +193,7 @@ def test_state_that_cannot_be_pickled_costs_only_the_checkpoints(capsys):
     assert comity.resume(part.folder, model=model).steps == 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("how", "status", "code"),
     [(signal.SIGINT, "interrupted", 130), (signal.SIGTERM, "interrupted", 130), (9, "running", -9)],
@@ -208,6 +211,7 @@ def test_a_command_that_is_stopped_leaves_a_readable_run_that_resumes(how, statu
     assert record_of(comity.resume("run")) == record_of(local(model))
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_it_can_be_resumed(tmp_path):
     needs(os.geteuid() == 0 and shutil.which("unshare"), "root, to mount a small tmpfs")
     script = """

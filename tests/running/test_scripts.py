@@ -88,6 +88,7 @@ def test_rays_workers_import_it_without_its_run(shared_ray):
     assert only("run", "study")
 
 
+@pytest.mark.slow
 def test_a_run_made_with_another_value_of_a_global_is_refused_by_that_name():
     Path("fair.py").write_text(TOP)
     kind = find_model("fair.py")

@@ -187,6 +187,7 @@ class NeedsSeed(Seeded):
     seed: int
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [Seeded, Seeded(), NeedsSeed])
 def test_a_setting_called_seed_takes_the_runs_seed_unless_it_is_set(model):
     run = local(model, np.int64(7))

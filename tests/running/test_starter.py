@@ -11,6 +11,7 @@ import comity
 from comity import BadInput
 
 
+@pytest.mark.slow
 def test_the_starters_own_tests_pass():
     made = command("new", "my market")
     assert made.returncode == 0

@@ -55,6 +55,7 @@ def write_data(value):
     pyarrow.parquet.write_table(pyarrow.table({"n": [value]}), "demand.parquet")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "reading",
     [

@@ -154,6 +154,7 @@ def test_bad_input_is_refused(paper, options, said):
         comity.reproduce(paper, workers=0, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "short"),
     [("kappa", {"episodes": 1}), ("faults", {"steps": 100}), ("worth", {"steps": 100})],

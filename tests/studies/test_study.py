@@ -141,6 +141,7 @@ def test_a_failed_run_is_reported_and_the_rest_go_on(dice, shared_ray):
     assert "2 of 4 runs failed" in text_of(results.report)
 
 
+@pytest.mark.slow
 def test_the_command_exits_1_and_names_a_failed_run(dice):
     Path("s.toml").write_text('model = "dice.py"\nruns = 1\n[grid]\nnote = ["", "raise"]')
     done = command("study", "s.toml", "--workers", 0)
@@ -148,6 +149,7 @@ def test_the_command_exits_1_and_names_a_failed_run(dice):
     assert re.search("run 1 .* failed: .*fell off the table", done.stderr)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_study_runs_only_what_is_missing(dice, stop):
     Path("s.toml").write_text('model = "dice.py"\nruns = 6\n[settings]\ndiary = "diary"')
@@ -203,6 +205,7 @@ def test_files_that_are_not_a_studys_are_never_overwritten(dice):
     assert Path("out/results.csv").read_text() == "mine"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pretrain", [False, True])
 def test_a_rows_command_plays_it_again_with_a_trace(pretrain):
     settings = {"steps": 500, "strategy": "rl1", "network": {"performatives": ["bid"]}}
@@ -244,6 +247,7 @@ def test_any_setting_comes_back_from_its_command(note):
     assert parse_assignments([words[4]]) == {"note": note}
 
 
+@pytest.mark.slow
 def test_communication_measures_are_metrics():
     options = {"settings": {"rounds": 5}, "runs": 2, "metrics": ["messages_per_conversation"]}
     results = study("contract-net", {"bidders": [2, 4]}, **options)
@@ -252,6 +256,7 @@ def test_communication_measures_are_metrics():
     assert not Path("out/traces").exists()
 
 
+@pytest.mark.slow
 def test_lists_and_recorded_metrics_are_drawn_as_curves():
     options = {"settings": {"episodes": 3}, "runs": 2, "curves": ["cumulative_reward"]}
     results = study("cvi", metrics=["episode_steps"], **options)
@@ -260,6 +265,7 @@ def test_lists_and_recorded_metrics_are_drawn_as_curves():
     assert {"episode_steps-curve.svg", "cumulative_reward-curve.png"} < {*os.listdir("out/figures")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("runs", "said"), [(1, "too few runs"), (2, "nothing to test")])
 @pytest.mark.parametrize("seeds", ["paired", "independent"])
 def test_the_report_says_what_it_cannot_test(runs, said, seeds):
@@ -353,6 +359,7 @@ def test_runs_that_fail_alike_are_reported_once(dice):
     assert "5 of 5 runs failed" in text and text.count("Traceback (most") == 1
 
 
+@pytest.mark.slow
 def test_a_given_setting_holds_its_axis_fixed():
     grid = "[grid]\nbidders = [1, 2]\nnetwork.loss = [0, 1]\nnetwork.delay = [0]"
     Path("s.toml").write_text(f"model = 'contract-net'\nsettings.rounds = 1\n{grid}")
@@ -370,6 +377,7 @@ def test_the_grid_reaches_into_a_table_that_a_models_instance_has_set():
     assert (design.model(0).network.loss, design.model(0).network.delay) == (0.5, 2)
 
 
+@pytest.mark.slow
 def test_pretraining_passes_over_agents_that_learn_nothing():
     options = {"settings": {"steps": 300}, "runs": 1, "metrics": ["messages"], "pretrain": True}
     results = study("mechanisms", {"strategy": ["nl", "rl1"]}, **options)
@@ -377,6 +385,7 @@ def test_pretraining_passes_over_agents_that_learn_nothing():
     assert ["--start-from" in line for line in column(results, "command")] == [False, True]
 
 
+@pytest.mark.slow
 def test_any_value_in_the_tables_of_patterns_is_a_metric():
     names = ["performatives.propose.messages", "agents.manager.degree", "shift.agent_messages"]
     names = [f"patterns.{name}" for name in names]
@@ -389,6 +398,7 @@ def test_any_value_in_the_tables_of_patterns_is_a_metric():
     assert (results.metrics, results.curves) == (names[:2], names[2:])
 
 
+@pytest.mark.slow
 def test_a_topology_keeps_the_name_that_the_file_gives_it_from_any_folder(monkeypatch):
     Path("here").mkdir()
     networkx.write_graphml(networkx.star_graph(2), "here/star.xml")

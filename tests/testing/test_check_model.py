@@ -144,6 +144,7 @@ def findings(model, **settings):
     return str(failure.value).split("\n- ")[1:]
 
 
+@pytest.mark.slow
 def test_each_fault_is_found_and_placed():
     SEEN.update("ab")  # as an earlier run in this process would have left it
     word = Sinner.word
@@ -169,17 +170,20 @@ def test_each_fault_is_found_and_placed():
     assert len(found) == len(expected), found
 
 
+@pytest.mark.slow
 def test_a_sets_order_is_found_late_in_a_run():
     (finding,) = findings(Chat, speaker="Unordered")
     assert f"at a:4, which was sent in step 3 in {at(Speaker.on_start, 'says')}" in finding
     assert "a set's order" in finding
 
 
+@pytest.mark.slow
 def test_a_clock_is_named_where_it_reaches_the_history():
     (finding,) = findings(Chat, speaker="Punctual")
     assert f"{at(Punctual.word, 'clock')} calls time_ns()" in finding
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("speaker", ["Forgetful", "Hoarder"])
 def test_state_that_a_checkpoint_loses_is_found(speaker):
     (finding,) = findings(Chat, speaker=speaker)
@@ -187,6 +191,7 @@ def test_state_that_a_checkpoint_loses_is_found(speaker):
     assert "a:2" in finding
 
 
+@pytest.mark.slow
 def test_classes_made_in_a_function_are_examined_too():
     tally = []
 
@@ -204,11 +209,13 @@ def test_classes_made_in_a_function_are_examined_too():
     assert tally == []
 
 
+@pytest.mark.slow
 def test_a_models_own_failure_is_raised_as_it_is():
     with pytest.raises(RunFailed, match=r"a failed in step 2.*ZeroDivisionError"):
         check_model(Chat, {"speaker": "Broken"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "settings"),
     [

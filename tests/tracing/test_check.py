@@ -101,6 +101,7 @@ def test_the_initiators_illegal_move_is_named_too():
     assert [found.id for found in report.findings if found.kind == "violation"] == ["a:2"]
 
 
+@pytest.mark.slow
 def test_a_move_that_the_live_check_stopped_fails_the_check():
     with pytest.raises(comity.RunFailed):
         comity.run(model_of({"a": Asker(), "b": Scripted("bid")}), placement="local", out="run")
@@ -116,6 +117,7 @@ def test_agents_waiting_on_each_other_are_named():
     assert "a waits for b in a:1, b waits for c in b:1, c waits for a in c:1" in str(report)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.integers(0, 1000), SETTINGS)
 def test_what_the_live_check_allows_is_no_violation_and_the_account_balances(seed, chosen):
@@ -141,6 +143,7 @@ def test_an_edited_trace_fails_the_check(column, value, problem):
     assert not report and problem in str(report)
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(st.integers(0, 1000), SETTINGS)
 def test_judging_by_shape_finds_what_following_every_conversation_does(seed, chosen):
@@ -155,6 +158,7 @@ def test_judging_by_shape_finds_what_following_every_conversation_does(seed, cho
         assert report.counts.get(kind, 0) == outcomes[kind]
 
 
+@pytest.mark.slow
 def test_the_order_of_two_moves_in_one_round_is_part_of_a_shape():
     cast = {"a": Asker("b"), "b": Scripted("agree", "inform")}
     cast |= {"c": Asker("d"), "d": Scripted("inform", "agree")}

@@ -58,6 +58,7 @@ def test_nan_is_no_difference():
     assert comity.trace.diff(local(Office), local(Office, handler_timeout=5)) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("what", "said"),
     [
@@ -77,6 +78,7 @@ def test_runs_with_the_same_messages_may_still_differ(what, said, monkeypatch):
         comity.fork(first.folder, model=Office)
 
 
+@pytest.mark.slow
 def test_a_fork_is_refused_only_if_it_parts_before_its_change(monkeypatch):
     folder = local(Office).folder
     monkeypatch.setenv("DIFFERS", "metric")

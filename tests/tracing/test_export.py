@@ -33,6 +33,7 @@ def hostile():
     return play({name: Shouter() for name in NAMES})[1]
 
 
+@pytest.mark.slow
 def test_hostile_text_cannot_drive_the_terminal(hostile):
     folder = hostile.folder
     for words in (

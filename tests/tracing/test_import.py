@@ -85,6 +85,7 @@ def test_what_jade_does_is_no_violation():
     assert trace.check(run).counts == {"partial": 1}
 
 
+@pytest.mark.slow
 def test_an_illegal_move_in_a_log_fails_the_check():
     imported(say("cfp", "m", "a"), say("refuse", "a", "m"), say("accept-proposal", "m", "a"))
     done = command("trace", "check", "run")
@@ -94,6 +95,7 @@ def test_an_illegal_move_in_a_log_fails_the_check():
     )
 
 
+@pytest.mark.slow
 def test_a_runs_own_text_reads_back_with_its_conversations_and_losses():
     run = local(Hubbub, network={"loss": 0.1})
     back = trace.import_(trace.export(run, "acl", out="run.acl", environment=True), "back")

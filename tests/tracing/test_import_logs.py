@@ -57,6 +57,7 @@ def test_a_terminals_colours_are_no_part_of_a_message():
     assert list(Console(coloured)) == list(Console(PAIR[1]))
 
 
+@pytest.mark.slow
 def test_the_command_counts_the_lines_that_it_skipped():
     Path("log.txt").write_text(f"starting\n{PAIR[0]}stopping\n")
     assert "Skipped 2 lines" in command("trace", "import", "log.txt", "--out", "run").stdout
@@ -141,6 +142,7 @@ def test_a_platforms_failure_need_not_name_the_agent_and_may_be_its_own_answer()
     assert outcomes(run) == [["departed"], ["failed"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ids", [":conversation-id c", ""])
 def test_reply_to_is_followed_at_both_ends(ids):
     run = imported(

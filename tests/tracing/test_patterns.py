@@ -217,6 +217,7 @@ def test_betweenness_on_a_large_graph_is_estimated_and_says_so(monkeypatch):
     assert found.agents.to_pylist()[0]["betweenness"] == approx(1, abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bidders", [2, 4, 17])
 def test_a_contract_net_counts_3b_plus_1_messages_a_task(bidders):
     summary = comity.patterns(local("contract-net", bidders=bidders, rounds=12)).summary
@@ -254,6 +255,7 @@ _RATES = st.sampled_from([0.0, 0.1, 0.4])
 _MODELS = [(Bazaar, {}), ("mechanisms", {"steps": 600, "grid": [5, 5]}), ("contract-net", {})]
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.sampled_from(_MODELS), _RATES, _RATES, st.integers(0, 2), st.integers(0, 99))
 def test_grouping_by_shape_agrees_with_following_every_conversation(
@@ -267,6 +269,7 @@ def test_grouping_by_shape_agrees_with_following_every_conversation(
         assert_as_if_each_were_followed(run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", [{}, {"loss": 0.1, "jitter": 2, "environment": True}])
 def test_lone_messages_are_counted_in_their_windows_and_answered_ones_are_not_lone(
     network, monkeypatch
@@ -332,6 +335,7 @@ def test_a_silent_run_and_a_failed_one_have_measures():
     assert comity.patterns("failed").last == 5
 
 
+@pytest.mark.slow
 def test_the_command_prints_text_and_json_and_saves_graphml(office):
     text = command("patterns", office.folder, "--graphml", "talk.graphml").stdout
     assert "request → inform" in text
@@ -344,6 +348,7 @@ def test_the_command_prints_text_and_json_and_saves_graphml(office):
     assert [window["summary"]["agent_messages"] for window in data["windows"]] == [4, 4]
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_the_terminal_and_in_graphml():
     name = '</node><x a="1">&\x1b[31m'
     Path("log.acl").write_text(

@@ -106,6 +106,7 @@ def test_a_filter_that_cannot_match_is_refused(net, filters, problem):
         trace.show(net, **filters)
 
 
+@pytest.mark.slow
 def test_the_command_shortens_text_and_never_json(net):
     text = command("trace", "show", net.folder)
     assert len(text.stdout.splitlines()) == 51 and "the first 50" in text.stderr
@@ -115,6 +116,7 @@ def test_the_command_shortens_text_and_never_json(net):
     assert json.loads(lines[0])["content"] == {"task": 0, "x": 0, "y": 0}
 
 
+@pytest.mark.slow
 def test_sql_reads_the_tables(net):
     query = """SELECT count(*) AS n, sum((content->>'task')::INT) AS tasks
         FROM messages WHERE performative = 'inform' """
@@ -189,6 +191,7 @@ def test_a_run_with_no_trace_says_so_and_still_has_its_metrics():
         trace.sql(run, "SELECT count(*) FROM messages")
 
 
+@pytest.mark.slow
 def test_sql_as_json_is_strict_and_loses_no_column(net):
     done = command(
         "trace", "sql", net.folder, "SELECT 'nan'::DOUBLE a, ['-inf'::DOUBLE] b", "--json"
@@ -203,6 +206,7 @@ def test_conversations_are_listed_as_they_began_although_delays_reorder_them():
     assert steps.to_pylist() == sorted(steps.to_pylist())
 
 
+@pytest.mark.slow
 def test_follow_gives_each_message_once_while_the_run_goes_on(monkeypatch):
     monkeypatch.setattr("comity.actors.runtime.driver.driver.SLICE_SECONDS", 0)
     monkeypatch.setattr("comity.tracing.writer.Writer.is_due", True)
@@ -225,6 +229,7 @@ def test_messages_that_are_ahead_of_the_record_still_follow_their_protocol(net):
     assert trace.check(behind).counts == {}
 
 
+@pytest.mark.slow
 def test_a_killed_run_can_be_read():
     process = background(
         "run", "contract-net", "--set=rounds=99999999", "--placement=local", "--out=run"

@@ -25,6 +25,7 @@ def test_a_chain_leads_through_messages_and_timers_to_the_start():
     assert [row["id"] for row in short.answers] == ["bidder-0:1", "bidder-1:1"]
 
 
+@pytest.mark.slow
 def test_each_link_is_the_recorded_cause_of_the_next(monkeypatch):
     monkeypatch.setattr(causes, "_READ_AHEAD", 3)
     run = local(Hubbub, 3, network={"jitter": 2, "duplication": 0.2}, order="shuffled")
@@ -70,6 +71,7 @@ def test_news_for_an_agent_that_never_acted_leads_to_the_action_of_another():
     assert [link.id for link in trace.why(run, "environment@3", depth=2).links] == ids[:-1]
 
 
+@pytest.mark.slow
 def test_the_answers_are_those_that_had_arrived_however_the_network_delayed_them():
     run = local("mechanisms", steps=300, network={"jitter": 3})
     messages = run.table("messages").to_pylist()
@@ -84,6 +86,7 @@ def test_the_answers_are_those_that_had_arrived_however_the_network_delayed_them
         assert [row["id"] for row in trace.why(run, id, depth=0).answers] == answers
 
 
+@pytest.mark.slow
 def test_the_mechanisms_surpluses_and_bids_are_on_the_way_to_an_award():
     run = local("mechanisms", steps=300)
     award = trace.show(run, messages=True, performative="accept-proposal")["id"][0].as_py()
@@ -92,6 +95,7 @@ def test_the_mechanisms_surpluses_and_bids_are_on_the_way_to_an_award():
     assert "decided mechanism: action=" in command("trace", "why", run.folder, award).stdout
 
 
+@pytest.mark.slow
 def test_the_ratio_and_kappa_are_on_the_way_to_asking_the_collective():
     run = local("cvi", episodes=1)
     ask = trace.show(run, messages=True, protocol="fipa-request", performative="request")["id"][0]
@@ -154,6 +158,7 @@ def test_an_unseeded_draw_is_traced_to_its_agent_and_step(fault, draws, monkeypa
     assert "a draw not from self.rng" in str(difference)
 
 
+@pytest.mark.slow
 def test_equal_runs_have_no_difference_and_other_inputs_are_named():
     a, b, other = local(Hubbub), local(Hubbub), local(Hubbub, 1, network={"loss": 0.1})
     assert trace.diff(a, b) is None

@@ -214,6 +214,7 @@ class Sampling(comity.Model):
         return comity.System({n: Sampler(world.action_space(n)) for n in world.agents}, world)
 
 
+@pytest.mark.slow
 def test_a_third_partys_env_goes_through_checkpoints():
     check_model(Sampling)
 
@@ -265,6 +266,7 @@ def test_in_a_turn_based_game_only_the_mover_is_asked_and_no_reward_is_lost(make
     assert run.metrics["returns"] == [7, 7]
 
 
+@pytest.mark.slow
 def test_a_turn_based_game_goes_through_checkpoints():
     check_model(model_of({"a": Counter(2), "b": Counter(1)}, ZooWorld(Nim, 2)))
 

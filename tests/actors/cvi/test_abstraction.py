@@ -18,6 +18,7 @@ def taxis(**settings):
     return local("cvi", **{"abstraction": True, "episodes": 40, "episode_cap": 2000, **settings})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("starts", "passengers"),
     [
@@ -31,16 +32,19 @@ def test_the_final_plan_is_the_best(starts, passengers):
     assert metrics["greedy_steps"] == metrics["optimal_steps"]
 
 
+@pytest.mark.slow
 def test_a_lone_taxi_delivers_more_passengers_than_its_load():
     trips = [["R", "G"], ["R", "B"], ["R", "Y"], ["G", "Y"]]
     assert taxis(taxis=[[2, 2]], passengers=trips, load=1, episodes=15).metrics["greedy_steps"]
 
 
+@pytest.mark.slow
 def test_only_at_kappa_0_does_a_taxi_always_ask():
     asking, alone = (taxis(kappa=kappa, episodes=10) for kappa in (0, 1))
     assert asking.metrics["share_alone"] == 0 < alone.metrics["share_alone"]
 
 
+@pytest.mark.slow
 def test_no_task_is_given_to_two_taxis():
     settings = {"abstraction": True, "episodes": 3, "kappa": 0, "taxis": [[2, 2]] * 8}
     run = comity.run("cvi", settings, placement="local", out="out")
@@ -53,6 +57,7 @@ def test_no_task_is_given_to_two_taxis():
     assert all(len(set(tasks)) == len(tasks) for tasks in given)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "network",
     [
@@ -68,6 +73,7 @@ def test_taxis_learn_to_deliver_on_a_faulty_network(network):
     assert metrics["deliveries"] == 2 * 15 and metrics["greedy_steps"] is not None
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_from_anothers_tables():
     settings = {"abstraction": True, "episodes": 40}
     comity.run("cvi", settings, placement="local", out="first")
@@ -80,6 +86,7 @@ def test_it_passes_the_checks_of_any_model():
     check_model("cvi", {"abstraction": True, "episodes": 2, "episode_cap": 60})
 
 
+@pytest.mark.slow
 def test_waiters_divide_the_terrace_between_them():
     assert local(WAITERS["Waiters"], episodes=30).metrics["greedy_steps"] == 8
 

@@ -43,6 +43,7 @@ def test_the_first_epoch_needs_no_poll():
     assert on_g["advice"] == [-10] * 4
 
 
+@pytest.mark.slow
 def test_a_taxi_under_way_is_polled_and_keeps_its_option():
     polled, given = 0, {}
     for _, talk in sorted(talk_by_step(local("cvi", kappa=0, episodes=2)).items()):
@@ -61,6 +62,7 @@ def test_a_taxi_under_way_is_polled_and_keeps_its_option():
     assert polled > 10
 
 
+@pytest.mark.slow
 def test_the_joint_table_follows_from_the_worlds_rewards_and_the_recorded_choices():
     run = local("cvi", reading="paper", alpha=0.5, episodes=3)
     rewards, seen = defaultdict(float), defaultdict(dict)
@@ -97,6 +99,7 @@ def test_the_joint_table_follows_from_the_worlds_rewards_and_the_recorded_choice
     assert learnt == pytest.approx(dict(table))
 
 
+@pytest.mark.slow
 def test_a_taxi_asks_exactly_when_the_rule_says_and_alone_only_picks_or_puts():
     run = local("cvi", kappa=0.7, episodes=10)
     asks = {
@@ -128,6 +131,7 @@ def statuses_at_joint_choices(termination):
     return statuses, performatives
 
 
+@pytest.mark.slow
 def test_under_continue_choices_are_made_while_others_are_under_way():
     assert statuses_at_joint_choices("continue") == (
         {"free", "under way", "parked"},
@@ -135,14 +139,17 @@ def test_under_continue_choices_are_made_while_others_are_under_way():
     )
 
 
+@pytest.mark.slow
 def test_under_any_the_others_are_interrupted():
     assert statuses_at_joint_choices("any") == ({"free", "parked"}, {"inform", "request"})
 
 
+@pytest.mark.slow
 def test_under_all_a_free_taxi_is_told_to_wait():
     assert statuses_at_joint_choices("all") == ({"free", "parked"}, {"inform", "request", "refuse"})
 
 
+@pytest.mark.slow
 def test_individual_taxis_talk_only_to_the_world():
     run = local("cvi", mode="individual", episodes=3)
     assert not talk_by_step(run)
@@ -163,6 +170,7 @@ def test_the_collective_baseline_picks_every_action():
     assert done == told
 
 
+@pytest.mark.slow
 def test_metrics_add_up_from_the_trace():
     run = local("cvi", episodes=6)
     news = [json.loads(c) for kind, c in rows(run, "content_type", "content") if kind == "Observed"]
@@ -193,6 +201,7 @@ def test_a_reading_only_supplies_defaults():
     assert (advised.navigate_explores, advised.advice) == (False, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("learner", "episodes"), [("q", 100), ("planning", 10)])
 def test_a_later_run_can_start_from_the_learnt_tables(learner, episodes):
     def greedy(**where):
@@ -206,6 +215,7 @@ def test_a_later_run_can_start_from_the_learnt_tables(learner, episodes):
     assert (greedy().metrics["greedy_steps"] or 200) > 30
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [{"passengers": [["R", "G"]]}, {"learner": "planning"}])
 def test_tables_that_mean_something_else_are_refused(change):
     first = local("cvi", episodes=1)
@@ -213,6 +223,7 @@ def test_tables_that_mean_something_else_are_refused(change):
         comity.run("cvi", change, placement="local", start_from=first.folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
@@ -241,6 +252,7 @@ def test_bad_settings_are_refused_with_the_cause_and_leave_no_folder(settings, c
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_the_command_exits_2_for_a_taxi_off_the_map():
     done = command("run", "cvi", "--set", "taxis=[[9,9]]")
     assert done.returncode == 2

@@ -42,6 +42,7 @@ teams = st.fixed_dictionaries(
 kinds = st.sampled_from([{}, {"mode": "collective"}, {"learner": "planning"}])
 
 
+@pytest.mark.slow
 @given(networks, teams, kinds, st.integers(0, 1000))
 def test_every_run_ends_with_every_message_accounted_for(network, team, kind, seed):
     run = local("cvi", seed, network=network, **team, **kind, **SHORT)
@@ -54,6 +55,7 @@ def test_every_run_ends_with_every_message_accounted_for(network, team, kind, se
         assert fates[fate] == run.counts.get(fate, 0)
 
 
+@pytest.mark.slow
 @given(networks, teams, st.integers(0, 1000))
 def test_no_taxi_stands_waiting_for_longer_than_its_patience(network, team, seed):
     team["termination"], network["environment"] = "continue", False
@@ -69,6 +71,7 @@ def test_no_taxi_stands_waiting_for_longer_than_its_patience(network, team, seed
             assert waited[taxi] <= team["patience"]
 
 
+@pytest.mark.slow
 def test_a_perfect_network_gives_the_recorded_results_whatever_the_patience():
     for patience in (0, 3):
         run = local("cvi", patience=patience)
@@ -77,6 +80,7 @@ def test_a_perfect_network_gives_the_recorded_results_whatever_the_patience():
         assert run.counts == {}
 
 
+@pytest.mark.slow
 def test_copies_change_nothing_that_is_learnt():
     plain = local("cvi", episodes=10)
     doubled = local("cvi", episodes=10, network={"duplication": 1, "environment": True})
@@ -85,6 +89,7 @@ def test_copies_change_nothing_that_is_learnt():
     assert doubled.table("learnt") == plain.table("learnt")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "network",
     [
@@ -103,6 +108,7 @@ def test_taxis_that_hear_nothing_decide_alone_and_still_learn(network):
     assert sum(metrics["episode_steps"][-10:]) < sum(metrics["episode_steps"][:10]) / 2
 
 
+@pytest.mark.slow
 def test_patience_for_the_round_trip_gets_delayed_answers_heard():
     def unanswered(patience):
         run = local("cvi", episodes=3, network={"delay": 1}, patience=patience)
@@ -112,6 +118,7 @@ def test_patience_for_the_round_trip_gets_delayed_answers_heard():
     assert unanswered(2) == unanswered(None) == 0
 
 
+@pytest.mark.slow
 def test_the_collective_serves_those_it_can_hear_and_the_rest_once_a_partition_heals():
     run = local("cvi", episodes=10, network={"partitions": [{"groups": [["taxi-1"]], "end": 300}]})
     answered = {

@@ -22,6 +22,7 @@ def given_options(run):
     }
 
 
+@pytest.mark.slow
 def test_cleaners_with_different_options_learn_with_decisions_at_two_levels():
     run = local(CLEANERS)
     rooms = {f"go({room})" for room in (0, 2, 4, 6)} | {"indOp"}
@@ -59,6 +60,7 @@ def test_at_two_levels_every_joint_choice_is_what_the_agents_do(termination, ord
     assert (checked["running"] == 0) == (termination == "any")
 
 
+@pytest.mark.slow
 @given(
     st.fixed_dictionaries(
         {
@@ -89,6 +91,7 @@ def test_the_baselines_work_in_any_domain(mode):
     assert told == ({"left", "right", "sweep", "mop", "wait"} if mode == "collective" else set())
 
 
+@pytest.mark.slow
 def test_a_users_taxi_hierarchy_is_the_one_that_runs():
     options = {option for _, option in given_options(local(USEFUL_TRIPS, episodes=10))}
     assert options == {"navigate(Y)", "navigate(B)", "indOp"}

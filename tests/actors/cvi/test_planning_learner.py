@@ -93,6 +93,7 @@ starts = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @given(starts)
 @example({"taxis": [(0, 1), (3, 3), (1, 1)], "passengers": [["R", "Y"], ["R", "G"], ["R", "Y"]]})
 def test_it_ends_at_the_optimum(start):
@@ -133,6 +134,7 @@ def test_every_request_has_its_doubt_on_record_and_every_itinerary_its_schedule(
     assert scheduled == {step for step, _, _, kind in messages if kind == "Itinerary"}
 
 
+@pytest.mark.slow
 @given(
     starts,
     st.sampled_from([0, 0.3]),
@@ -153,6 +155,7 @@ def test_everyone_is_delivered_whatever_the_network_does(start, slip, mode, netw
     assert run.metrics["deliveries"] == 4 * len(start["passengers"])
 
 
+@pytest.mark.slow
 def test_it_solves_a_winding_maze_with_more_passengers_than_the_exact_planner_takes():
     maze = "A| : | : \n | | | | \n | | | | \n : | : |B"
     settings = {"maze": maze, "taxis": [[0, 0], [3, 4]], "passengers": [["A", "B"], ["B", "A"]] * 3}
@@ -160,6 +163,7 @@ def test_it_solves_a_winding_maze_with_more_passengers_than_the_exact_planner_ta
     assert metrics["greedy_steps"] == 3 + Maze(maze).distances((0, 0))[3, 4] + 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slip", [0.1, 0.5])
 def test_it_estimates_the_slip(slip):
     with comity.start("cvi", {"learner": "planning", "slip": slip}, trace=False) as simulation:

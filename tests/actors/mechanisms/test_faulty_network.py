@@ -69,6 +69,7 @@ def contents(run, kind):
     ]
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(worlds, st.integers(0, 99))
 def test_any_network_leaves_every_message_and_reward_accounted_for(world, seed):
@@ -88,6 +89,7 @@ def test_any_network_leaves_every_message_and_reward_accounted_for(world, seed):
     assert sum(w.aic for w in walkers) == pytest.approx(sum(news["kept"] for news in settled))
 
 
+@pytest.mark.slow
 @given(worlds, st.integers(0, 99))
 def test_payments_neither_make_nor_lose_reward(world, seed):
     one_price = {"reading": "calibrated", "mechanisms": [(0, 0.6), (2, 0.6)]}
@@ -95,6 +97,7 @@ def test_payments_neither_make_nor_lose_reward(world, seed):
     assert run.metrics["aic"] + run.metrics["aicoop"] == pytest.approx(12 * run.metrics["tct"])
 
 
+@pytest.mark.slow
 @given(worlds, st.integers(0, 99))
 def test_nobody_is_left_stuck_once_the_tasks_run_out(world, seed):
     changes = [*world.get("changes", []), {"step": 400, "tasks": 0}]
@@ -106,6 +109,7 @@ def test_nobody_is_left_stuck_once_the_tasks_run_out(world, seed):
     assert state["tasks"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("environment", [False, True])
 @pytest.mark.parametrize("lost", [None, "accept-proposal", "agree", "cancel", "inform"])
 def test_everyone_still_leads_and_helps_after_many_losses(lost, environment):
@@ -141,6 +145,7 @@ def test_a_duplicate_of_every_message_changes_nothing(strategy, environment):
     assert echoed.metrics["tct"] > 0
 
 
+@pytest.mark.slow
 def test_agents_cooperate_under_delay_unless_they_have_no_patience():
     slow = {"steps": 5000, "network": {"delay": 1, "jitter": 2}}
     patient = local("mechanisms", **slow)
@@ -150,6 +155,7 @@ def test_agents_cooperate_under_delay_unless_they_have_no_patience():
     assert local("mechanisms", **slow, patience=0).metrics["tct"] == 0
 
 
+@pytest.mark.slow
 def test_lost_mail_leaves_no_growing_pile_of_open_conversations():
     world = {**BUSY, "helpers": 2, "steps": 8000, "network": {"loss": 0.3, "jitter": 1}}
     with comity.start("mechanisms", world, trace=False) as simulation:

@@ -39,6 +39,7 @@ def test_the_rising_price_auction_hires_each_team_at_one_price_that_has_risen_as
     assert len(rises) > 1 and rises <= set(range(1, 9))
 
 
+@pytest.mark.slow
 def test_the_world_waits_for_every_round_of_a_slow_negotiation():
     class Slow(Negotiation):
         rounds = 12
@@ -52,6 +53,7 @@ def test_an_auction_goes_on_hiring_on_a_faulty_network():
     assert done.metrics["tct"] > 1
 
 
+@pytest.mark.slow
 def test_each_mechanism_may_have_a_negotiation_of_its_own():
     mixed = ["sealed-bid", *["rising-price"] * 4]
     assert run(AUCTION, negotiation=mixed).digest == run("mechanisms").digest

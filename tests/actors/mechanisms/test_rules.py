@@ -53,6 +53,7 @@ def test_always_declining_earns_a_task_for_each_mean_distance():
     assert run.metrics["au"] == run.metrics["ais"] == pytest.approx(0.15 * 40_000, rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("set_up", [0, 1, 4])
 def test_calls_come_after_the_set_up_and_contracts_settle_on_arrival(set_up):
     run = local("mechanisms", **BUSY | {"mechanisms": [(set_up, 0.6)]})
@@ -71,6 +72,7 @@ def test_calls_come_after_the_set_up_and_contracts_settle_on_arrival(set_up):
     assert run.counts == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", [1, 2])
 def test_bids_follow_equation_3_from_the_reward_as_the_step_began(scenario):
     run = local("mechanisms", steps=3000, scenario=scenario, strategy=1)
@@ -87,6 +89,7 @@ def test_bids_follow_equation_3_from_the_reward_as_the_step_began(scenario):
     assert (min(factors), max(factors)) == pytest.approx((1, 1 if scenario == 1 else 3), abs=0.05)
 
 
+@pytest.mark.slow
 def test_learners_are_reinforced_as_the_rules_say():
     run = local("mechanisms", **BUSY, strategy="rl1", discount=0)
     outcomes, charges = defaultdict(list), {}
@@ -113,6 +116,7 @@ def test_learners_are_reinforced_as_the_rules_say():
         assert value == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_coinciding_calls_are_awarded_again_or_released():
     run, variants = local("mechanisms", **BUSY), Counter()
     for said in threads(run).values():
@@ -138,6 +142,7 @@ def test_coinciding_calls_are_awarded_again_or_released():
         assert start >= due or not team & later
 
 
+@pytest.mark.slow
 def test_helpers_are_told_and_paid_what_was_last_awarded():
     run, told = local("mechanisms", **BUSY, waiting_rate=0.5), 0.0
     for said in threads(run).values():
@@ -164,6 +169,7 @@ def test_a_declined_task_is_offered_to_the_next_agent_on_its_cell():
     assert max(map(len, offers.values())) >= 3
 
 
+@pytest.mark.slow
 def test_the_printed_reading_draws_team_sizes_and_outcomes():
     run = local("mechanisms", reading="printed", steps=12_000, strategy=1)
     settled = [m.content for m in messages(run, "Settled")]
@@ -180,6 +186,7 @@ def test_a_reading_only_supplies_defaults():
     assert printed.digest == local("mechanisms", steps=2000).digest
 
 
+@pytest.mark.slow
 def test_helpers_who_are_always_paid_cost_the_leader_even_on_failure():
     run = local("mechanisms", **BUSY, payoff="drawn", helpers_paid="always")
     settled = [m.content for m in messages(run, "Settled")]
@@ -196,6 +203,7 @@ def test_a_new_price_applies_from_its_step_on():
     assert changed == pytest.approx(before + 5 * (whole - before))
 
 
+@pytest.mark.slow
 def test_rewards_team_sizes_and_the_supply_change_in_mid_run():
     changes = [
         {"step": 500, "cooperative_reward": 50, "helpers": 1, "tasks": 6},
@@ -211,6 +219,7 @@ def test_rewards_team_sizes_and_the_supply_change_in_mid_run():
             assert len(state["tasks"]) == (3 if step < 500 else 6 if step < 1000 else 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", range(100, 104))
 def test_cooperation_goes_on_when_too_few_are_left_for_the_old_team_size(step):
     run = local("mechanisms", **BUSY, changes=[{"step": step, "agents": 2, "helpers": 1}])
@@ -218,6 +227,7 @@ def test_cooperation_goes_on_when_too_few_are_left_for_the_old_team_size(step):
     assert any(m.content["finished"] for m in messages(run, "Settled") if m.step > 1000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("role", ["in charge", "helping"])
 def test_an_agent_may_leave_in_mid_contract(role):
     world = {**BUSY, "grid": (8, 8), "steps": 600}
@@ -251,6 +261,7 @@ def test_with_no_cooperative_tasks_an_agent_may_be_alone():
     assert (last["tasks"], last["agents"]["agent-0"][2]) == ([], "free")
 
 
+@pytest.mark.slow
 def test_a_newcomer_takes_part_with_a_rate_of_its_own():
     run = local("mechanisms", **BUSY, changes=[{"step": 700, "agents": 8}])
     step, _, first = next(
@@ -261,6 +272,7 @@ def test_a_newcomer_takes_part_with_a_rate_of_its_own():
     assert any(m.receiver == "agent-7" for m in messages(run, "Pay"))
 
 
+@pytest.mark.slow
 def test_a_thousand_agents_can_bid():
     crowd = {"agents": 1001, "helpers": 40, "tasks": 1, "cooperative_reward": 500}
     run = local("mechanisms", **crowd, strategy=1, steps=8)
@@ -268,6 +280,7 @@ def test_a_thousand_agents_can_bid():
     assert run.metrics["tct"] > 0
 
 
+@pytest.mark.slow
 def test_mixed_strategies_are_measured_apart():
     run = local("mechanisms", **BUSY, strategy=[0, 1, 1, 1, 1, 1, 1])
     each = run.metrics["au_of"]
@@ -275,6 +288,7 @@ def test_mixed_strategies_are_measured_apart():
     assert each["0"] != each["1"]
 
 
+@pytest.mark.slow
 def test_totals_are_those_of_the_whole_system():
     run = local("mechanisms", **BUSY, changes=[{"step": 700, "agents": 8}])
     totals = comity.models()["mechanisms"](**run.settings).totals(run.metrics)

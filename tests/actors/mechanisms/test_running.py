@@ -26,6 +26,7 @@ def learnt(run, table="learnt"):
     return rows(run, "agent", "table", "state", "action", "value", table=table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", [{}, FAULTY, {"loss": 0.1, "environment": True}])
 @pytest.mark.parametrize("strategy", ["nl", "rl2", "adaptive"])
 def test_skipping_idle_steps_changes_nothing(strategy, network):
@@ -45,6 +46,7 @@ def test_every_strategy_gives_the_same_history_on_ray(shared_ray, placement, net
     assert here.metrics["tct"] > 0
 
 
+@pytest.mark.slow
 def test_a_users_strategy_decides_with_the_users_own_setting():
     def finished(allowance):
         return local(OWN, steps=1500, strategy="generous", allowance=allowance).metrics["tct"]
@@ -77,6 +79,7 @@ def run_answering(method, answer):
     return local(Mine, strategy="odd", steps=300)
 
 
+@pytest.mark.slow
 def test_scores_may_be_an_array():
     run = run_answering("scores", np.array([0, 1, 0, 0, 0, 0]))
     assert run.metrics == local("mechanisms", strategy=1, steps=300).metrics
@@ -102,6 +105,7 @@ def test_each_agent_learns_in_tables_of_its_own():
     assert tried[0] != tried[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("strategy", "counted"), [("rl1", "tries"), ("rl2", "tries"), ("adaptive", "counts")]
 )

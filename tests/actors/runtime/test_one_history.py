@@ -70,6 +70,7 @@ def test_late_verdicts_and_bidders_own_deadlines_do_not_depend_on_placement(shar
     assert record_of(comity.run(Sulky, settings)) == record_of(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [*SHORT, BAZAAR])
 def test_the_hash_seed_changes_nothing(model):
     settings = SHORT.get(model, {"sellers": 6})
@@ -87,6 +88,7 @@ def test_the_hash_seed_changes_nothing(model):
         assert (there["digest"], there["metrics"]) == (here.digest, here.metrics)
 
 
+@pytest.mark.slow
 def test_the_digest_catches_a_tiny_difference_in_the_last_step():
     plain, nudged = local(Bazaar, steps=2000), local(Bazaar, steps=2000, plant=["nudge", 1999])
     differing = [

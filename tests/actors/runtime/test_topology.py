@@ -27,7 +27,7 @@ def written(ids, labels=None, key="label"):
 
 
 def links(topology, names=NAMES):
-    return set(Network(topology=topology).for_agents(names).topology)
+    return set(Network(topology=topology).for_agents(names, 0, "0").topology)
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ def first_run(path):
     return data_in(path.read_text())["runs"][0]
 
 
+@pytest.mark.slow
 @settings(max_examples=4)
 @given(st.integers(2000, 20_000))
 def test_windows_of_any_size_hold_every_row_once(bazaar, budget):
@@ -77,6 +78,7 @@ def test_very_long_content_is_cut_and_says_so():
     assert content.endswith("(cut short)") and len(content) < windows.LONGEST_TEXT + 20
 
 
+@pytest.mark.slow
 def test_a_run_too_large_to_save_is_saved_in_part_and_says_which(bazaar, monkeypatch, capsys):
     monkeypatch.setattr(viewing, "SAVED_BYTES", 8000)
     held = first_run(comity.view(bazaar, "pages/part.html", step="2:"))["window"]
@@ -89,6 +91,7 @@ def test_a_run_that_is_still_going_can_be_saved():
         assert first_run(comity.view("live", "live.html"))["overview"]["status"] == "running"
 
 
+@pytest.mark.slow
 def test_the_command_saves_a_page_and_never_overwrites_a_file(bazaar):
     assert command("view", bazaar.folder, "--out", "page.html").stdout == "page.html\n"
     text = Path("page.html").read_text()
@@ -113,6 +116,7 @@ def test_a_missing_cut_off_or_newer_run_gets_a_clear_message():
     assert not Path("page.html").exists()
 
 
+@pytest.mark.slow
 def test_the_server_is_on_loopback_needs_its_token_and_stops_on_ctrl_c(bazaar):
     with background("view", bazaar.folder, "--no-browser", "--step", 3) as process:
         try:

@@ -267,6 +267,7 @@ def subscribe_until(step, i):
     i.after(step, i.subscribe("ticker").cancel)
 
 
+@pytest.mark.slow
 def test_a_cancel_needs_no_handler_and_ends_a_subscription():
     agents, run = converse(partial(subscribe_until, 2), ticker=Ticker([1, 3]))
     assert agents["i"].handled == [(0, "agree", None), (1, "inform", number(1))]
@@ -329,6 +330,7 @@ def cancelled_in_vain(result, **asking):
     return converse(opening, p=Scripted(request=result, cancel=[(0, "failure")]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agreed", [[], [(0, "agree")], [(1, "agree")]], ids=str)
 def test_after_a_refused_cancel_the_result_still_reaches_the_callback(agreed):
     agents, run = cancelled_in_vain([*agreed, (3, "inform", 7)])

@@ -110,6 +110,7 @@ def begun_and_open(agent):
 PROTOCOLS, SEEDS = st.sampled_from(fipa.PROTOCOLS), st.integers(0, 10**6)
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(PROTOCOLS, SEEDS, st.sampled_from([None, 0, 2]), st.booleans())
 def test_on_a_perfect_network_every_cancel_is_settled(protocol, seed, within, leaves):
@@ -120,6 +121,7 @@ def test_on_a_perfect_network_every_cancel_is_settled(protocol, seed, within, le
             assert agent.open_conversations() == ()
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(
     PROTOCOLS,
@@ -140,6 +142,7 @@ def test_with_deadlines_no_network_strands_an_initiator(protocol, seed, within, 
         assert begun_and_open(agent) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", fipa.PROTOCOLS, ids=repr)
 @pytest.mark.parametrize("network", [{}, {"loss": 0.2, "duplication": 0.2, "jitter": 2}], ids=len)
 def test_the_trace_check_allows_what_the_live_check_did(protocol, network, tmp_path):
@@ -149,6 +152,7 @@ def test_the_trace_check_allows_what_the_live_check_did(protocol, network, tmp_p
         assert report.ok, str(report)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", fipa.PROTOCOLS, ids=repr)
 @pytest.mark.parametrize("network", [{}, {"loss": 0.2, "duplication": 0.2, "jitter": 2}], ids=len)
 def test_the_inlined_moves_are_those_of_the_plain_rules(protocol, network, tmp_path, monkeypatch):

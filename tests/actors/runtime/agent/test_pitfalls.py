@@ -151,6 +151,7 @@ def test_an_agent_that_leaves_in_mid_step_makes_nobody_miss_it():
     assert [(m.sender, m.performative) for m in answers.refused] == [("q", "failure")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wait", [0, None, 5], ids=["finished", "expired", "late"])
 def test_finished_and_expired_conversations_are_freed(wait):
     class Nagger(Agent):

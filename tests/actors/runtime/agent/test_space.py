@@ -46,6 +46,7 @@ SPACES = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(SPACES, st.sampled_from([None, None, 0, 1, 3.5]), st.integers(0, 1000))
 def test_nearby_is_everyone_within_reach_as_the_step_opened_in_order(space, reach, seed):
@@ -318,6 +319,7 @@ def test_a_model_that_uses_it_all_has_one_history(where, shared_ray):
     )
 
 
+@pytest.mark.slow
 def test_such_a_model_is_resumed_forked_and_replayed():
     chosen = {"network": {"crash": 0.05, "jitter": 1}}
     whole = local(Village, 2, **chosen)
@@ -347,6 +349,7 @@ def test_the_harness_has_a_space_and_services():
     assert (harness.agent.seen, harness.agent.shops) == ([("near",), ("far",)], ("far",))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("torus", [False, True])
 @pytest.mark.parametrize(("size", "reach"), [((30, 20), 1), ((30, 20), 5), (9, 3), (30, 0), (5, 2)])
 def test_a_crowd_that_all_look_around_see_what_each_would_see_alone(size, reach, torus):

@@ -55,6 +55,7 @@ def test_a_run_on_ray_is_repeated_offline_in_one_process(shared_ray, oracle, pla
     assert len(asked(oracle)) == first.calls["made"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, FAULTS])
 def test_replay_and_an_unchanged_fork_make_no_call(oracle, settings):
     first = run(settings)
@@ -83,6 +84,7 @@ def test_offline_names_the_call_that_it_refuses(oracle):
     assert not asked(oracle)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("checkpoints", [True, False])
 def test_a_budget_stops_the_run_and_a_resume_goes_on(oracle, checkpoints):
     with pytest.raises(comity.RunFailed, match="budget of 60 calls") as stop:
@@ -108,6 +110,7 @@ def test_a_line_that_a_kill_cut_off_is_passed_over(oracle):
     assert len(list(map(json.loads, log.read_text().splitlines()))) == 10
 
 
+@pytest.mark.slow
 def test_a_branch_pays_for_nothing_of_its_past(oracle):
     with comity.start(Seekers) as simulation:
         simulation.step(3)

@@ -91,6 +91,7 @@ class Echo(comity.Agent):
             self.reply(message, "inform")
 
 
+@pytest.mark.slow
 def test_a_step_that_never_settles_is_stopped_with_its_conversation_named():
     with pytest.raises(comity.RunFailed, match=r"step 0 did not settle.*Conversation a:1"):
         play({"a": Echo(), "b": Echo()})
@@ -138,6 +139,7 @@ def test_the_clock_passes_over_a_billion_idle_steps():
     assert run.steps == 10**9 + 1
 
 
+@pytest.mark.slow
 def test_a_failure_in_the_metrics_is_stored_with_the_trace():
     class Careless(Bazaar):
         def metrics(self, results):
@@ -185,6 +187,7 @@ def test_a_notebook_shows_a_run_as_text():
     assert "<b>" not in run._repr_html_()
 
 
+@pytest.mark.slow
 def test_a_full_traced_mechanisms_run_stays_under_500_megabytes():
     process = background("run", "mechanisms", "--placement", "local")
     watched, peak = psutil.Process(process.pid), 0

@@ -149,6 +149,7 @@ def test_a_rule_can_begin_at_a_round_and_have_its_duplicates_come_late():
     assert copies == [("confirm", 3)]
 
 
+@pytest.mark.slow
 def test_a_crashed_agent_keeps_only_what_is_durable_and_its_mail_has_a_fate():
     run = local(Counting, network={"crashes": [{"agent": "c1", "start": 3, "end": 6}]})
     assert run.metrics == {"count": {"c0": 7, "c1": 4}, "starts": {"c0": 1, "c1": 2}}
@@ -163,6 +164,7 @@ def test_what_a_crashed_agent_had_sent_still_arrives():
     assert run.metrics["count"]["c0"] == 2
 
 
+@pytest.mark.slow
 def test_crashes_by_chance_come_at_about_their_rate_and_last_their_downtime():
     network = {"crash": 0.05, "downtime": 4, "agents": ["c1*"], "loss": 1}
     run = local(Counting, agents=12, steps=400, network=network)
@@ -175,6 +177,7 @@ def test_crashes_by_chance_come_at_about_their_rate_and_last_their_downtime():
     assert {(name, step - 4) for kind, name, step in events if kind == "restart"} <= crashes
 
 
+@pytest.mark.slow
 @given(st.integers(0, 1000), st.booleans())
 def test_adding_a_rule_leaves_the_draws_of_the_others_alone(seed, on_top):
     def lost(**network):
@@ -187,6 +190,7 @@ def test_adding_a_rule_leaves_the_draws_of_the_others_alone(seed, on_top):
     assert all(3 <= int(id.partition(":")[2]) <= 8 for id, _ in lost(rules=[lossy]))
 
 
+@pytest.mark.slow
 def test_a_partition_can_be_drawn_from_the_seed():
     def links(seed):
         run = local(Counting, seed, agents=6, steps=1, network={"partitions": [{"groups": 2}]})

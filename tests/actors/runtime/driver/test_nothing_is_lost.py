@@ -98,6 +98,7 @@ def test_a_run_that_failed_from_outside_resumes(trouble):
     assert record_of(comity.resume(run.folder)) == record_of(local(Writing))
 
 
+@pytest.mark.slow
 def test_a_run_that_timed_out_resumes_from_its_checkpoint_with_more_time(capsys):
     run = failed("slow", handler_timeout=0.1)
     assert run.failure["kind"] == "timeout"

@@ -30,6 +30,7 @@ class Office(Model):
         return System({"ann": Desk(), "bob": Desk()}, Environment(), steps=self.steps)
 
 
+@pytest.mark.slow
 def test_the_tables_of_a_paused_run_can_be_read_in_every_way():
     with comity.start("contract-net", {"rounds": 200}, out="run") as simulation:
         simulation.step(2)
@@ -50,6 +51,7 @@ def test_the_tables_of_a_paused_run_can_be_read_in_every_way():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", [20, None])
 def test_a_message_from_outside_arrives_in_the_next_step_and_is_played_again(steps):
     with comity.start(Office, {"steps": steps}) as simulation:

@@ -13,6 +13,7 @@ from comity.actors.runtime.placement.choice import Deployer
 from comity.tracing.parts import chunks, encoding
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.integers(0, 10_000), st.sampled_from([2, 3, 20]), SETTINGS)
 def test_any_split_over_hosts_leaves_the_record_of_one_host(seed, hosts, chosen):
@@ -22,6 +23,7 @@ def test_any_split_over_hosts_leaves_the_record_of_one_host(seed, hosts, chosen)
         assert record_of(local(Hubbub, seed, **chosen)) == expected
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.integers(0, 10_000), st.sampled_from([2, 5]), SETTINGS, st.sampled_from([0, 0.1]))
 def test_so_does_a_model_with_a_space_services_and_crashes(seed, hosts, chosen, crash):

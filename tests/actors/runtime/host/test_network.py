@@ -141,6 +141,7 @@ def test_conditions_that_touch_no_message_leave_the_digest_alone():
     assert local(Bazaar, network=idle).digest == local(Bazaar).digest
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @given(
     seed=st.integers(0, 999),

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 from shortcuts import ROOT
 
@@ -18,12 +19,14 @@ assert comity.trace.check(here).ok
 """
 
 
+@pytest.mark.slow
 def test_a_scripts_classes_work_on_ray():
     Path("script.py").write_text(f"from __future__ import annotations\n{AUCTION}{COMPARE}")
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_a_notebooks_classes_work_on_ray_also_when_a_cell_is_run_again(monkeypatch, tmp_path):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     edited = AUCTION.replace("amount: float", "amount: float\n    currency: str = 'EUR'")

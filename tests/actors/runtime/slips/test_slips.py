@@ -307,6 +307,7 @@ def test_a_slip_in_a_paused_run_is_caught_in_its_step():
         simulation.run(until=lambda _: random.random() > 1)
 
 
+@pytest.mark.slow
 def test_another_thread_is_not_taken_for_the_model():
     class Sleeper(Doer):
         def act(self):
@@ -328,6 +329,7 @@ def test_another_thread_is_not_taken_for_the_model():
         thread.join()
 
 
+@pytest.mark.slow
 def test_a_large_table_is_not_read_for_each_of_many_short_runs():
     class Counted(list):
         def __reduce__(self):
