@@ -9,7 +9,7 @@ FILES := $(shell { cat pyproject.toml constraints.txt; ls *.py; \
 PIP := python -m pip install --quiet --disable-pip-version-check
 EDITABLE := --config-settings editable_mode=strict --editable
 INSTALL := $(BIN)/$(PIP) --constraint constraints.txt $(EDITABLE)
-PYTEST := pytest --numprocesses 2 --dist loadfile
+PYTEST := pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 QUICK := not (long or slow or ray or browser or cluster)
 STARTING_RAY := $(addprefix tests/actors/runtime/,placement/test_launcher.py placement/test_tenancy.py test_resources.py)
 

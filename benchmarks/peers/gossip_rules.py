@@ -24,7 +24,7 @@ def neighbours(shape, side):
         ring = Random(seed).sample(range(count), count)
         for place, agent in enumerate(ring):
             around[agent] += [ring[place - 1], ring[(place + 1) % count]]
-    return around
+    return [list(dict.fromkeys(others)) for others in around]  # a few are beside each other twice
 
 
 def next_value(total, work):

@@ -54,7 +54,7 @@ import os, comity, ray
 
 class Holding:
     def results(self):
-        if not ray.is_initialized():
+        if not ray.is_initialized() or ray.get_runtime_context().worker.mode != ray.WORKER_MODE:
             return {}
         held = ray.get_runtime_context().get_assigned_resources()
         held = {name: amount for name, amount in held.items() if not name.startswith("node:")}
