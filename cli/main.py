@@ -1,5 +1,6 @@
 """The `comity` command. Commands import what they need when run, so that help is quick."""
 
+import gc
 import shlex
 import sys
 from io import TextIOWrapper
@@ -29,6 +30,7 @@ def main() -> None:
     """Exit 0 when done, 1 if the run or check failed, 2 on bad input and 130 if interrupted."""
     if _is_the_command() and _runs_a_model(sys.argv[1:]):
         restart_with_fixed_hashing()
+        gc.set_threshold(100_000)  # the imports would set the collector off many times for nothing
     if isinstance(sys.stdout, TextIOWrapper):  # a name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

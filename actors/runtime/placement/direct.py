@@ -55,7 +55,8 @@ class DirectLink:
         """As a host: obey the coordinator, and the jobs that Ray's threads bring, for good."""
         switchboard, orders = self.switchboard, self._orders
         while True:
-            switchboard.do_jobs()
+            if switchboard.jobs:
+                switchboard.do_jobs()
             if not orders:
                 switchboard.wait()
             while orders:

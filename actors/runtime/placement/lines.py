@@ -7,6 +7,7 @@ cannot deadlock.
 
 import os
 import pickle
+import select
 import socket
 import sys
 import threading
@@ -50,16 +51,19 @@ class Line:
         self.open = True
         self._unread = bytearray()
 
-    def read(self) -> list[Any]:
-        """The objects that have come whole. Each is a pickle, led by its length."""
-        if not (data := self.socket.recv(_READ_BYTES)):
+    def read(self, take: "Callable[[Line, Any], None]") -> None:
+        """Pass on the objects that have come whole. Each is a pickle, led by its length."""
+        data, unread = self.socket.recv(_READ_BYTES), self._unread
+        if not unread and int.from_bytes(data[:8]) == len(data) - 8:
+            return take(self, pickle.loads(data[8:]))
+        if not data:
             raise EOFError
-        unread, objects = self._unread, []
         unread += data
         while len(unread) > 8 and len(unread) >= (end := 8 + int.from_bytes(unread[:8])):
-            objects.append(pickle.loads(unread[8:end]))
+            value = pickle.loads(unread[8:end])
             del unread[:end]
-        return objects
+            take(self, value)
+        return None
 
 
 class Switchboard:
@@ -70,21 +74,25 @@ class Switchboard:
         self._selector = DefaultSelector()
         self._bell, self._ringer = socket.socketpair()
         self._selector.register(self._bell, EVENT_READ)
-        self._jobs: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+        if _POLL_SECONDS:  # a selector's own polling costs several times as much
+            self._poll = select.poll()
+            self._poll.register(self._bell, select.POLLIN)
+        self._lines: dict[int, Line] = {}
+        self.jobs: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._let_in: deque[Line] = deque()
         self._resting_until = 0.0
 
     def run(self, job: Callable[[], Result]) -> Result:
         """From another thread: have this one's `do_jobs` call a function, and wait for that."""
         future: Future[Result] = Future()
-        self._jobs.append((job, future))
+        self.jobs.append((job, future))
         self._ringer.send(b"!")
         return future.result()
 
     def do_jobs(self) -> None:
         """Call the functions that other threads are waiting for."""
-        while self._jobs:
-            job, future = self._jobs.popleft()
+        while self.jobs:
+            job, future = self.jobs.popleft()
             try:
                 future.set_result(job())
             except BaseException as error:
@@ -102,14 +110,17 @@ class Switchboard:
         with socket.create_connection(address, timeout=15) as peer:
             peer.settimeout(None)
             line = Line(peer, secret, calling=True)
-        self._selector.register(line.socket, EVENT_READ, line)
+        self._add(line)
         return line
 
     def hang_up(self, line: Line) -> None:
         """Close a line."""
         if line.open:
             line.open = False
+            del self._lines[line.socket.fileno()]
             self._selector.unregister(line.socket)
+            if _POLL_SECONDS:
+                self._poll.unregister(line.socket)
             line.socket.close()
 
     def send(self, line: Line, value: object) -> None:
@@ -124,36 +135,39 @@ class Switchboard:
             if sent == len(data):
                 return
             data = memoryview(data)[sent:]
-            self._selector.modify(line.socket, EVENT_READ | EVENT_WRITE, line)
-            self.wait()
+            self._selector.modify(line.socket, EVENT_READ | EVENT_WRITE)
+            self.wait(polling=False)
             if line.open:
-                self._selector.modify(line.socket, EVENT_READ, line)
+                self._selector.modify(line.socket, EVENT_READ)
 
-    def wait(self) -> None:
+    def wait(self, polling: bool = True) -> None:
         """Wait until something happens, and take whatever has arrived."""
-        select, ready = self._selector.select, None
         began = now = perf_counter()
-        if now >= self._resting_until:
-            while now - began < _POLL_SECONDS and not (ready := select(0)):
+        ready = None
+        if polling and now >= self._resting_until:
+            while now - began < _POLL_SECONDS and not (ready := self._poll.poll(0)):
                 os.sched_yield()
                 now = perf_counter()
             if now - began > _CROWDED_SECONDS:
                 self._resting_until = now + _REST * (now - began)
-        for key, events in ready or select():
-            line = key.data
-            if line is None:
-                self._bell.recv(_READ_BYTES)
-                while self._let_in:
-                    line = self._let_in.popleft()
-                    self._selector.register(line.socket, EVENT_READ, line)
-            elif events & EVENT_READ:
+        for number, _ in ready or [(key.fd, 0) for key, _ in self._selector.select()]:
+            if (line := self._lines.get(number)) is not None:
                 try:
-                    for value in line.read():
-                        self._take(line, value)
+                    line.read(self._take)
                 except BlockingIOError:
                     pass
                 except HUNG_UP:
                     self.hang_up(line)
+            elif number == self._bell.fileno():
+                self._bell.recv(_READ_BYTES)
+                while self._let_in:
+                    self._add(self._let_in.popleft())
+
+    def _add(self, line: Line) -> None:
+        self._lines[line.socket.fileno()] = line
+        self._selector.register(line.socket, EVENT_READ)
+        if _POLL_SECONDS:
+            self._poll.register(line.socket, select.POLLIN)
 
     def _accept(self, server: socket.socket, secret: bytes) -> None:
         strangers: deque[socket.socket] = deque()
