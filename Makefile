@@ -30,7 +30,7 @@ lint: $(VENV)/.dev-$(FILES)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p comity
 	$(BIN)/lint-imports
-	npx --yes @biomejs/biome@2.6.12 check tracing/viewer/page
+	cd tracing/viewer/page && npx --yes @biomejs/biome@2.6.12 check
 
 # The manual, as a site in site/.
 docs: $(VENV)/.dev-$(FILES)
