@@ -17,7 +17,8 @@ function records(columns, more) {
 
 /** A call's row as JSON. Its long columns are JSON already, unless they were cut short. */
 function toldCall({ arguments: asked, result, error, attempts, seconds, reused }) {
-  const whole = (text) => (text.endsWith("(cut short)") || /\b(NaN|Infinity)\b/.test(text) ? JSON.stringify(text) : text);
+  const whole = (text) =>
+    text.endsWith("(cut short)") || /\b(NaN|Infinity)\b/.test(text) ? JSON.stringify(text) : text;
   const came = error === null ? `"result":${whole(result)}` : `"error":${JSON.stringify(error)}`;
   const cost = `${seconds.toPrecision(3)} s, ${attempts} attempt${attempts === 1 ? "" : "s"}${reused ? ", in an earlier run" : ""}`;
   return `{${came},"arguments":${whole(asked)},"cost":"${cost}"}`;
