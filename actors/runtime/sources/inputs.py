@@ -102,7 +102,8 @@ def _is_for_a_library() -> bool:
     frame: Any = sys._getframe()
     while frame and frame.f_code.co_name != "<module>":
         frame = frame.f_back
-    importing = frame and frame.f_globals.get("__name__") != "__main__"
+    # A program's own top level may be a library's too, as in a worker of pytest-xdist.
+    importing = frame and frame.f_back and "importlib" in frame.f_back.f_code.co_filename
     return bool(importing and is_library(frame.f_code.co_filename))
 
 
